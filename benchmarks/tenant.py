@@ -103,11 +103,10 @@ class Tenant:
 
     def _add_evidence(self, notebook: Notebook, events: list[dict[str, Any]]) -> None:
         times = [datetime.fromisoformat(event["eventTime"]) for event in events]
-        # The second of a statement's four events ends its write.
-        for statement, ended in zip(notebook.statements, times[1::4], strict=True):
-            self._box.onelake.commit(
-                notebook.workspace_id, notebook.lakehouse_id, f"Tables/dbo/{statement.output}", ended
-            )
+        for event, moment in zip(events, times, strict=True):
+            if event["eventType"] == "COMPLETE" and not event["job"]["name"].endswith(".command_result"):
+                lakehouse, _, table = event["outputs"][0]["name"].lstrip("/").partition("/")
+                self._box.onelake.commit(notebook.workspace_id, lakehouse, table, moment)
         application = events[0]["run"]["facets"]["spark_properties"]["properties"]["spark.app.id"]
         self._box.sessions.add(notebook.workspace_id, notebook.id, times[0], times[-1], sparkApplicationId=application)
 
