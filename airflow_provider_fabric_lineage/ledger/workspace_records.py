@@ -97,10 +97,14 @@ class WorkspaceRecords:
         self._runs, self._files = {}, {}
 
     def delete_days(self, before: str) -> None:
-        days = [runs_key(self._id, day) for day in self.run_days() if day < before]
-        days += [files_key(self._id, day) for day in self._ledger.store.names(files_key(self._id)) if day < before]
+        """The runs go last, since it is an old day of runs that makes a pruning due again after a kill."""
+        days = [files_key(self._id, day) for day in self._ledger.store.names(files_key(self._id)) if day < before]
+        days += [runs_key(self._id, day) for day in self.run_days() if day < before]
         for key in days:
-            for name in self._ledger.store.names(f"pages/{key}"):
+            if pages := self._ledger.store.names(f"pages/{key}"):
+                # Emptied first, or a kill would leave it listing pages that are gone.
+                self._ledger.write(key, {})
+            for name in pages:
                 self._ledger.delete(f"pages/{key}/{name}")
             self._ledger.delete(key)
         self._stored_run_days = [day for day in self._stored_run_days if day >= before]

@@ -1,12 +1,17 @@
 """The retention setting."""
 
 import gzip
+import shutil
 import uuid
+from contextlib import suppress
+from itertools import count
 
 import pytest
 
+from airflow_provider_fabric_lineage.ledger.ledger import Ledger
+from airflow_provider_fabric_lineage.ledger.workspace_records import WorkspaceRecords
 from airflow_provider_fabric_lineage.pipeline.query.ledger_graph import ledger_graph
-from tests.ledger.killing import killed_ever_later
+from tests.ledger.killing import Killed, MortalStore, killed_ever_later
 from tests.support import events
 from tests.support.world import at
 
@@ -102,3 +107,34 @@ def test_kill_after_kill_in_pruning_loses_no_job(world, sales):
 
     assert days(world, sales, "runs") == ["2026-02-09", "retained"]
     assert ledger_graph(world.ledger).jobs == jobs
+
+
+def test_a_kill_while_paged_days_are_deleted_leaves_no_damage_and_the_retry_deletes_the_rest(world, monkeypatch):
+    monkeypatch.setattr(Ledger, "page_bytes", 600)
+    sales = world.place("Sales")
+    sales.crawl("totals", ["id"])
+    for day in (0, 39):
+        run_day(sales, day)
+        world.run(at(day, 2))
+    world.clock.set(at(42))
+    root, unpruned = world.folder / "ledger", world.folder / "unpruned"
+    shutil.copytree(root, unpruned)
+    old_day = f"{sales.id}/2026-01-05"
+    old_pages = [f"pages/{kind}/{old_day}" for kind in ("runs", "files")]
+    assert all(map(world.store.names, old_pages))
+    store = world.store = MortalStore(root)
+
+    for changes in count():
+        shutil.rmtree(root)
+        shutil.copytree(unpruned, root)
+        store.changes_left = changes
+        with suppress(Killed):
+            world.publish(retention="10d")
+            break
+        store.changes_left = float("inf")
+
+        records = WorkspaceRecords(world.ledger, sales.id)
+        assert [*records.every_hour(), *records.runs_by_day()]
+        assert records.coverage.repairs == {}
+        world.publish(retention="10d")
+        assert [path for path in root.rglob("*") if old_day in path.as_posix() and path.is_file()] == []
