@@ -7,7 +7,7 @@ from typing import NamedTuple
 from airflow_provider_fabric_lineage.common.hours import HourRange
 from tests.faults.processes import SharedClock, Task
 from tests.faults.scenario import Scenario
-from tests.faults.traps import RIVAL_WAITS
+from tests.faults.traps import RECORDS, RIVAL_WAITS
 
 TRIES = 3
 RETRY_DELAY = 120
@@ -74,7 +74,7 @@ class Deployment:
             if self.refused and f"{self.refused}: " in message and "refused 1 of" in message:
                 continue
             self.troubles += 1
-            if permanent and not any(key and key in message for key in self.damaged.values()):
+            if permanent and not any(key in message for key in self.damaged.values()):
                 self.problems.append(f"{verb} failed for good, and needs a person: {message}")
         return False
 
@@ -85,8 +85,11 @@ class Deployment:
         def listen(kind, number, text):
             if kind == "log":
                 return self._note(number, text)
-            task.traps[number].fired, self.damaged[task.traps[number]] = True, text
-            return self.said.append(f"struck: {task.traps[number].chance} {text}")
+            trap = task.traps[number]
+            trap.fired = True
+            if trap.chance in RECORDS:
+                self.damaged[trap] = text
+            return self.said.append(f"struck: {trap.chance} {text}")
 
         self.said.append(f"== {task.verb} {task.hours} {task.workspaces} live={task.live}")
         if (result := worker.run(task, listen)) is None:

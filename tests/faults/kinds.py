@@ -10,13 +10,18 @@ import zlib
 from contextlib import suppress
 from functools import partial
 
+from airflow_provider_fabric_lineage.ledger.ledger import Ledger
+from airflow_provider_fabric_lineage.ledger.stores.folder import LocalStore
+from airflow_provider_fabric_lineage.ledger.workspace_records import RETAINED, WorkspaceRecords
 from tests.faults import catalog
 from tests.faults.deployment import Run
-from tests.faults.scenario import LAST_NOTEBOOK, OLD
+from tests.faults.scenario import HOURLY_NOTEBOOK, LAST_NOTEBOOK, OLD
 from tests.faults.traps import RECORDS, Trap
 from tests.support.world import hours
 
 BULK = "/entity/bulk"
+# The draft, its rename, and the sync of the folder.
+_CHANGES_PER_WRITE = 3
 # Each with how many matching requests a typical run makes.
 _REQUESTS = {
     "entra": [({}, 2)],
@@ -38,6 +43,9 @@ class Fault:
     def __str__(self):
         return ""
 
+    def extend(self, scenario):
+        """With events that the clean run gets too."""
+
     def prepare(self, deployment, clean):
         """Before the first run."""
 
@@ -55,6 +63,10 @@ class Fault:
 
     def evidence(self, deployment):
         """What the logs and errors must say."""
+        return []
+
+    def problems(self, deployment):
+        """At the end, while the ledger is still there."""
         return []
 
 
@@ -124,22 +136,46 @@ class InWorker(Fault):
         return [self._says] if self._says and not deployment.kills else []
 
 
-class KilledInMigration(InWorker):
+class KilledInPhase(InWorker):
+    """At one of the ledger changes that a publish makes in that phase. The ledger gives their least number."""
+
+    def __init__(self, random, phase):
+        super().__init__(random, phase, 1, ["publish"])
+        self._share = random.random()
+        self._drawn = f"after {self._share:.0%} of its changes"
+
+    def prepare(self, deployment, clean):
+        self._root = deployment.folder / "ledger"
+
+    def _lay(self, deployment, fewest_changes):
+        self._trap.countdown = int(self._share * fewest_changes)
+        if self._trap not in deployment.traps:
+            deployment.traps.append(self._trap)
+
+    def _files(self, *patterns):
+        return [path for pattern in patterns for path in self._root.glob(pattern) if path.is_file()]
+
+
+class KilledInMigration(KilledInPhase):
     """After a run the ledger is rewritten as format 1, and the publish that migrates it is killed."""
 
     def __init__(self, random):
-        super().__init__(random, "ledger change", 25, ["publish"])
+        super().__init__(random, "migration")
         self._armed = False
 
     def arm(self, deployment):
         self._armed = True
 
+    def hurry(self, deployment):
+        """The last run migrates the ledger."""
+
     def after_run(self, deployment):
-        root = deployment.folder / "ledger"
-        if self._armed and (root / "ledger.json").exists():
-            self._armed = False
-            _as_format_1(root)
-            super().arm(deployment)
+        # Again if the rival, which has no traps, has migrated it.
+        if self._armed and not self.fired and (self._root / "ledger.json").exists():
+            _as_format_1(self._root)
+            # The identity up to its rename, then each workspace's coverage and history, and some of its pages.
+            writes = 2 * len(self._files("graph/*")) + len(self._files("pages/graph/*/*")) // 2
+            self._lay(deployment, 2 + writes * _CHANGES_PER_WRITE)
 
     def evidence(self, deployment):
         return ["Migrating the ledger from format 1"]
@@ -158,18 +194,16 @@ def _as_format_1(root):
             path.write_bytes(gzip.compress(json.dumps({"format": 1, "record": record}).encode()))
 
 
-class KilledInPruning(InWorker):
-    """Before the last hour, retention is turned on and the old hours are run again. That publish is killed."""
+class KilledInPruning(KilledInPhase):
+    """Before the last hour, retention is turned on and the old hours are run again. Their pruning is killed."""
+
+    retention = "10d"
 
     def __init__(self, random):
-        super().__init__(random, "ledger change", 40, ["publish"])
+        super().__init__(random, "pruning")
 
-    @property
-    def fired(self):
-        return self._trap.fired and any(self._root.glob("runs/*/retained"))
-
-    def prepare(self, deployment, clean):
-        self._root = deployment.folder / "ledger"
+    def extend(self, scenario):
+        scenario.add_reruns_to_prune()
 
     def arm(self, deployment):
         pass
@@ -177,11 +211,28 @@ class KilledInPruning(InWorker):
     def hurry(self, deployment):
         # Without the index, every daily check is due.
         (self._root / "index").unlink(missing_ok=True)
-        deployment.settings["retention"] = "10d"
-        super().arm(deployment)
+        deployment.settings["retention"] = self.retention
+        # Each workspace writes its retained runs, coverage and history. The history's pages are all replaced.
+        writes = 3 * len(deployment.workspaces) + len(self._files("pages/graph/*/*"))
+        self._lay(deployment, writes * _CHANGES_PER_WRITE + len(self._old_days()))
         for hour in OLD:
             deployment.run(Run(hours(hour)))
-        super().hurry(deployment)
+
+    def problems(self, deployment):
+        # The repair of either takes the horizon back, and old hours are read again.
+        if any(key.startswith("coverage/") or f"/{RETAINED}" in key for key in deployment.damaged.values()):
+            return []
+        problems = [f"{path.relative_to(self._root)} was not pruned" for path in self._old_days()]
+        for workspace in deployment.workspaces:
+            retained = WorkspaceRecords(Ledger.open(LocalStore(self._root)), workspace).whole_runs(RETAINED)
+            sessions = {run.session_id for run in retained if run.notebook.name == HOURLY_NOTEBOOK}
+            if len(sessions) != 1:
+                problems.append(f"workspace {workspace} retains {len(sessions)} old runs of its hourly job, not one")
+        return problems
+
+    def _old_days(self):
+        days = [f"{kind}/*/{hour:%Y-%m-%d}" for kind in ("runs", "files") for hour in OLD]
+        return self._files(*days, *(f"pages/{day}/*" for day in days))
 
 
 class HalfWrittenFile(Fault):

@@ -15,6 +15,7 @@ LAST = at(40, 11)
 HOURS = (*OLD, *RECENT)
 LANDING = events.Dataset("s3://landing", "/feeds/rates", "s3://landing/feeds/rates")
 LAST_NOTEBOOK = "newcomer"
+HOURLY_NOTEBOOK = "hourly"
 
 
 @dataclass
@@ -55,6 +56,15 @@ class Scenario:
 
     def deliver_last_hour(self):
         events.deliver(self.box, self._last_events)
+
+    def add_reruns_to_prune(self):
+        """A job in each workspace that runs in every hour. Of its old runs, only the first must be kept."""
+        moments = [hour + timedelta(minutes=30) for hour in HOURS]
+        for place in self.places:
+            source, target = self._crawled(place, "readings"), self._crawled(place, "averages")
+            for moment in moments:
+                self._copy(place, HOURLY_NOTEBOOK, moment, source, target)
+            self._expect(HOURLY_NOTEBOOK, [source], target, moments[-1])
 
     def _rerun(self, place):
         source, target = self._crawled(place, "orders"), self._crawled(place, "totals")

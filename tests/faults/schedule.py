@@ -1,7 +1,10 @@
 """One schedule: a scenario, an order of hours and some faults, all drawn from a seed, against a clean run."""
 
+import logging.handlers
 import random
+import re
 import shutil
+import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,7 +17,7 @@ from airflow_provider_fabric_lineage.pipeline.query.ledger_graph import ledger_g
 from airflow_provider_fabric_lineage.sandbox import Sandbox
 from tests.faults.catalog import differences, lineage_in, read_catalog
 from tests.faults.deployment import TRIES, Deployment, Run
-from tests.faults.kinds import KINDS, SourceDeleted
+from tests.faults.kinds import KINDS, SourceDeleted, TwoPublishers
 from tests.faults.processes import SharedClock
 from tests.faults.scenario import LAST, OLD, RECENT
 from tests.support.world import hours
@@ -44,7 +47,7 @@ def run_schedule(workers, seed):
     outcome = Outcome(seed, draw_faults(draw, seed))
     faults = list(outcome.faults.values())
     clean, clean_jobs = _clean_run(workers, seed, faults)
-    with _deployment(workers, seed) as deployment:
+    with _deployment(workers, seed, faults) as deployment:
         deployment.box.onelake.page_size = deployment.box.fabric.page_size = draw.choice([7, 100])
         # Pages so small that this little catalog fills many.
         deployment.page_bytes = 2000 if "damaged record: page" in outcome.faults else draw.choice([0, 0, 2000])
@@ -55,9 +58,11 @@ def run_schedule(workers, seed):
             expected = fault.expect(expected)
         _play(deployment, _draw_runs(draw, deployment.workspaces), faults, draw)
         outcome.later_runs, wrong = _settle(deployment, expected)
-        if _jobs_in_stored_runs(deployment) != clean_jobs:
-            wrong.append("the ledger's stored runs give other jobs than the clean run's")
-        outcome.problems = deployment.problems + wrong + _unproven(deployment, outcome.faults)
+        with _own_warnings() as warnings:
+            if _jobs_in_stored_runs(deployment) != clean_jobs:
+                wrong.append("the ledger's stored runs give other jobs than the clean run's")
+            wrong += _unproven(deployment, outcome.faults)
+        outcome.problems = deployment.problems + wrong + _stray_damage(deployment, faults, warnings)
         outcome.log, outcome.kills, outcome.retries = deployment.said, deployment.kills, deployment.retries
     return outcome
 
@@ -124,11 +129,34 @@ def _unproven(deployment, faults):
     problems = [f"{name!r} was drawn and never struck" for name, fault in faults.items() if not fault.fired]
     for name, fault in faults.items():
         problems += [f"{name!r}: nothing said {text!r}" for text in fault.evidence(deployment) if text not in said]
+        problems += [f"{name!r}: {problem}" for problem in fault.problems(deployment)]
     return problems
 
 
+def _stray_damage(deployment, faults, own_warnings):
+    # A harvest takes no lock, so beside another DAG's publish it may look for a page that has just been replaced.
+    of_tasks = [] if any(isinstance(fault, TwoPublishers) for fault in faults) else deployment.said
+    said = "\n".join([*of_tasks, *(record.getMessage() for record in own_warnings)])
+    named = set(re.findall(r"The ledger record (\S+) is damaged", said))
+    return [f"{key} is damaged, and no fault damaged it" for key in sorted(named - {*deployment.damaged.values()})]
+
+
+@contextmanager
+def _own_warnings():
+    """What the provider logs in this process, as the test reads the ledger."""
+    logger, handler = (
+        logging.getLogger("airflow_provider_fabric_lineage"),
+        logging.handlers.BufferingHandler(sys.maxsize),
+    )
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
+
+
 def _clean_run(workers, seed, faults):
-    with _deployment(workers, seed) as deployment:
+    with _deployment(workers, seed, faults) as deployment:
         scenario, lineage = deployment.scenario, deployment.scenario.expected
         for fault in faults:
             if isinstance(fault, SourceDeleted):
@@ -152,11 +180,14 @@ def _jobs_in_stored_runs(deployment):
 
 
 @contextmanager
-def _deployment(workers, seed):
+def _deployment(workers, seed, faults):
     with tempfile.TemporaryDirectory(prefix="faults-") as name:
         clock = SharedClock(Path(name))
         clock.set(LAST + _SETTLED)
         with Sandbox(clock=clock.seconds) as box:
             box.requests.enabled = False
-            yield Deployment(box, Path(name), workers, seed)
+            deployment = Deployment(box, Path(name), workers, seed)
+            for fault in faults:
+                fault.extend(deployment.scenario)
+            yield deployment
         assert box.errors == []

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.faults.kinds import KINDS
+from tests.faults.kinds import KINDS, KilledInPruning
 from tests.faults.processes import Workers
 from tests.faults.schedule import draw_faults, run_schedule
 
@@ -22,6 +22,15 @@ def test_every_fault_strikes_and_atlan_ends_as_after_a_clean_run(workers, seed):
     outcome = run_schedule(workers, seed)
 
     assert not outcome.problems, "\n".join([outcome.describe(), *outcome.log])
+
+
+def test_a_schedule_fails_if_nothing_is_pruned_for_its_kill_to_strike(workers, monkeypatch):
+    monkeypatch.setattr(KilledInPruning, "retention", "400d")
+
+    problems = run_schedule(workers, list(KINDS).index("SIGKILL in pruning")).problems
+
+    assert "'SIGKILL in pruning' was drawn and never struck" in problems
+    assert any(problem.endswith("was not pruned") for problem in problems)
 
 
 def test_those_schedules_draw_every_kind_of_fault():

@@ -1,5 +1,7 @@
 """Faults that strike inside a worker. They hang on the interpreter's audit and profile hooks; nothing is patched."""
 
+import gzip
+import json
 import os
 import random
 import re
@@ -8,8 +10,13 @@ import signal
 import sys
 import threading
 import time
+import traceback
+import zlib
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
+
+from airflow_provider_fabric_lineage.ledger.pruning import prune
 
 RECORDS = {
     "inbox": "inbox/.+",
@@ -34,7 +41,8 @@ _PACKAGE = f"{os.sep}airflow_provider_fabric_lineage{os.sep}"
 class Trap:
     """Lets ``countdown`` chances pass, over as many tasks as that takes, and strikes at the next."""
 
-    # "call", "ledger change", "draft", or a key of RECORDS for a read of such a record.
+    # "call", "ledger change", "draft", a key of RECORDS for a read of such a record,
+    # or "pruning" or "migration" for a ledger change that is made meanwhile.
     chance: str
     countdown: int
     verbs: tuple = ("harvest", "publish")
@@ -77,17 +85,27 @@ class Traps:
             self._before_read(key, path)
         elif event == "open" and arguments[1] == "r+":
             return
-        elif self._due("ledger change"):
+        elif self._due("ledger change") or self._due_in_phase(event, arguments):
             os.kill(os.getpid(), signal.SIGKILL)
         elif event == "open" and key.startswith("drafts/") and self._due("draft"):
             # The kernel now cuts every write short and then refuses it, until the task ends.
             resource.setrlimit(resource.RLIMIT_FSIZE, (random.randrange(30), resource.RLIM_INFINITY))
 
+    def _due_in_phase(self, event, arguments):
+        path = str(arguments[1] if event == "os.rename" else arguments[0])
+        change = f"{event} {path.removeprefix(self._root)}"
+        if self._is_laid("pruning") and _is_pruning() and self._due("pruning", change):
+            return True
+        return self._is_laid("migration") and _is_migrating(Path(self._root)) and self._due("migration", change)
+
+    def _is_laid(self, chance):
+        return any(trap.chance == chance for trap in self._task.traps)
+
     def _before_read(self, key, path):
         if key == "decisions" and self._task.awaits_rival:
             self._hold_lock_until_contended()
         for kind, pattern in RECORDS.items():
-            if re.fullmatch(pattern, key) and any(trap.chance == kind for trap in self._task.traps):
+            if re.fullmatch(pattern, key) and self._is_laid(kind):
                 with suppress(FileNotFoundError), open(path, "r+b") as file:  # noqa: PTH123
                     if self._due(kind, key):
                         damage(file)
@@ -108,6 +126,33 @@ class Traps:
                         self._tell("fired", index, key)
                         return True
         return False
+
+
+def _is_pruning():
+    """Pages are written by other threads, while the main one waits for them."""
+    stack = traceback.walk_stack(sys._current_frames()[threading.main_thread().ident])
+    return any(frame.f_code is prune.__code__ for frame, _ in stack)
+
+
+def _is_migrating(root):
+    """Until the ledger's identity and every history have left format 1."""
+    if json.loads(_peek(root / "ledger.json"))["format"] == 1:
+        return True
+    return any(_format_of(path) == 1 for path in root.glob("graph/*"))
+
+
+def _format_of(path):
+    """Another fault may have damaged it since it was rewritten as format 1."""
+    try:
+        return json.loads(gzip.decompress(_peek(path)))["format"]
+    except (OSError, EOFError, ValueError, zlib.error):
+        return 1
+
+
+def _peek(path):
+    """In a mode that the traps ignore."""
+    with path.open("r+b") as file:
+        return file.read()
 
 
 def damage(file):
