@@ -268,6 +268,8 @@ class Atlan:
             raise TransientError(
                 f"Atlan at {connection.url} did not answer ({reason}). Request id: {request_id}."
             ) from None
+        # The spent stream points back at its reply, which would keep both bodies until a full garbage collection.
+        reply.stream = httpx.ByteStream(b"")
         if reply.status_code == 401 and client._oauth_token_manager:
             client._oauth_token_manager.invalidate_token()
         if not reply.is_success:

@@ -31,6 +31,9 @@ _DATASET_TYPES = of_type(
     "Table", "View", "MaterialisedView", "SnowflakeDynamicTable", "S3Object", "GCSObject", "ADLSObject", "KafkaTopic"
 )
 
+# A column's name to the rest of its qualifiedName.
+_Columns = dict[str, str]
+
 
 def steering(settings: Settings) -> str:
     """The settings on which a look-up's answer depends."""
@@ -78,8 +81,11 @@ class Lookup:
         if not due:
             return False
         tasks = {each for each in due if each.startswith(AIRFLOW)}
-        found = self._find_datasets(sorted(due - tasks))
-        columns = self._find_columns([each for each in found.values() if each.active])
+        found, listed = self._find_datasets(sorted(due - tasks))
+        tables = [each for each in found.values() if each.active]
+        columns = {each.qualified_name: listed[each.guid] for each in tables if each.guid in listed}
+        # A table that we may not read comes without them.
+        columns |= self._find_columns({each.qualified_name for each in tables} - columns.keys())
         found |= self._find_tasks(tasks)
         for dataset in due:
             before = entries.get(dataset)
@@ -124,24 +130,28 @@ class Lookup:
         """An id may be in lower case where the catalog has the capitals that a former id kept."""
         return [each for each in self._graph.former_ids.get(dataset, ()) if each.casefold() == dataset.casefold()]
 
-    def _find_datasets(self, datasets: list[str]) -> dict[str, Entity]:
+    def _find_datasets(self, datasets: list[str]) -> tuple[dict[str, Entity], dict[str, _Columns]]:
+        """With the columns of each hit that lists any, by its GUID."""
         self._crawled.databases_in(path.workspace for path in map(onelake_path, datasets) if path)
         candidates = {dataset: self._candidates(dataset) for dataset in datasets}
         wanted = sorted({candidate for names in candidates.values() for candidate in names})
         hits: dict[str, dict[str, Entity]] = {}
+        listed: dict[str, _Columns] = {}
         clauses = (named(each, ignore_case=True) for each in wanted)
         for hit in search_any(self._atlan, clauses, _DATASET_TYPES, attributes=["columns"], page_size=_TABLES_PER_PAGE):
             hits.setdefault(hit.qualified_name.casefold(), {})[hit.guid] = hit
-        return {dataset: best for dataset, names in candidates.items() if (best := _best_hit(names, hits))}
+            if columns := hit.related("columns"):
+                listed[hit.guid] = _own_columns(hit.qualified_name, columns)
+                # As Atlan gives them, they take ten times the memory.
+                del hit.attributes["columns"]
+        return {dataset: best for dataset, names in candidates.items() if (best := _best_hit(names, hits))}, listed
 
-    def _find_columns(self, tables: list[Entity]) -> dict[str, dict[str, str]]:
-        found = {table.qualified_name: table.related("columns") for table in tables}
-        # A table that we may not read comes without them.
-        without = {name for name, columns in found.items() if not columns}
-        for hit in search_any(self._atlan, map(under, sorted(without)), of_type("Column"), ACTIVE):
+    def _find_columns(self, tables: set[str]) -> dict[str, _Columns]:
+        found: dict[str, dict[str, str]] = {table: {} for table in tables}
+        for hit in search_any(self._atlan, map(under, sorted(tables)), of_type("Column"), ACTIVE):
             table = hit.qualified_name.removesuffix("/" + hit.name)
-            table = table if table in without else hit.qualified_name.rpartition("/")[0]
-            if table in without:
+            table = table if table in tables else hit.qualified_name.rpartition("/")[0]
+            if table in tables:
                 found[table][hit.qualified_name] = hit.name
         return {table: _own_columns(table, columns) for table, columns in found.items()}
 
@@ -162,7 +172,7 @@ class Lookup:
         return {key: each[0] for key, each in found.items() if len(each) == 1}
 
 
-def _own_columns(table: str, names: Mapping[str, str]) -> dict[str, str]:
+def _own_columns(table: str, names: Mapping[str, str]) -> _Columns:
     """A column's name may itself hold a slash. Anything else further down is a nested field."""
     below = {key[len(table) + 1 :]: name for key, name in names.items() if key.startswith(table + "/")}
     return {name or rest: rest for rest, name in sorted(below.items()) if rest == name or "/" not in rest}

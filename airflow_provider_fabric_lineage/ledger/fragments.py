@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import msgspec
 
 from airflow_provider_fabric_lineage.common.times import day_name
-from airflow_provider_fabric_lineage.events.dataflow import Dataflow
+from airflow_provider_fabric_lineage.events.dataflow import ColumnEdge, Dataflow
 from airflow_provider_fabric_lineage.events.runs import Engine, Notebook, Run, State, time_in_run_id
 
 UNDATED = "undated"
 
 _Value = TypeVar("_Value", bound=Hashable)
+
+# Read as text and decoded one at a time: until their names are shared, dataflows take several times the memory.
+if TYPE_CHECKING:
+    _StoredDataflow = Dataflow
+else:
+    _StoredDataflow = msgspec.Raw
+
+_DATAFLOW = msgspec.json.Decoder(Dataflow)
 
 
 class Fragment(NamedTuple):
@@ -50,9 +58,16 @@ class _Row(msgspec.Struct, array_like=True, gc=False):
 class Fragments(msgspec.Struct):
     notebooks: list[Notebook] = []
     engines: list[Engine] = []
-    dataflows: list[Dataflow] = msgspec.field(default=[], name="footprints")
+    dataflows: list[_StoredDataflow] = msgspec.field(default=[], name="footprints")
     texts: list[str] = []
     rows: list[_Row] = []
+
+    def __post_init__(self) -> None:
+        names: dict[str, str] = {}
+        self.dataflows = [
+            with_shared_names(_DATAFLOW.decode(each), names) if isinstance(each, msgspec.Raw) else each
+            for each in self.dataflows
+        ]
 
     @classmethod
     def pack(cls, fragments: Iterable[Fragment]) -> Fragments:
@@ -107,6 +122,17 @@ def day_of_run(run_id: str) -> str:
     """The record that a run is filed in. It follows from the id alone, so that all hours of one run meet."""
     time = time_in_run_id(run_id)
     return day_name(time) if time else UNDATED
+
+
+def with_shared_names(dataflow: Dataflow, names: dict[str, str]) -> Dataflow:
+    """Decoding makes a copy of a name wherever it occurs. This takes each from ``names``, and adds the new ones."""
+    share = names.setdefault
+    columns = [
+        ColumnEdge(share(output, output), share(column, column), share(dataset, dataset), share(source, source), direct)
+        for output, column, dataset, source, direct in map(msgspec.structs.astuple, dataflow.columns)
+    ]
+    schemas = [(dataset, tuple(map(share, schema, schema))) for dataset, schema in dataflow.schemas]
+    return msgspec.structs.replace(dataflow, columns=tuple(columns), schemas=tuple(schemas))
 
 
 def _position(table: dict[_Value, int], value: _Value) -> int:

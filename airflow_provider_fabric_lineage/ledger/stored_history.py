@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from airflow_provider_fabric_lineage.ledger.codec import DamagedRecordError, parse
+from airflow_provider_fabric_lineage.ledger.fragments import with_shared_names
 from airflow_provider_fabric_lineage.ledger.ledger import Ledger, graph_key
 from airflow_provider_fabric_lineage.ledger.pages import PageForm, Pages
 from airflow_provider_fabric_lineage.ledger.records import Page
@@ -43,13 +44,17 @@ class StoredHistory:
         self.release()
         if head.fold_version != _FOLD_VERSION:
             return head.rules, None
-        return head.rules, msgspec.structs.replace(self._part([_FACTS]), rules=head.rules)
+        return head.rules, msgspec.structs.replace(self._part(_FACTS), rules=head.rules)
 
     def read_flows(self, history: History, notebooks: Iterable[str]) -> None:
         if keys := [key for key in notebooks if key not in history.flows and key in history.notebooks]:
             prefixes = [f"{_row_key(('flows', key))[:-1]}," for key in keys]
             self._rows.load(prefixes)
-            history.flows |= self._part(prefixes).flows
+            names: dict[str, str] = {}
+            for key, flows in (each for prefix in prefixes for each in self._part(prefix).flows.items()):
+                for flow in flows.values():
+                    flow.dataflow = with_shared_names(flow.dataflow, names)
+                history.flows[key] = flows
 
     def save(self, history: History, *, anew: bool) -> None:
         if anew:
@@ -75,16 +80,15 @@ class StoredHistory:
         self._rows = Pages(self._ledger, self._key, form, self._head.rows, self._head.pages, _give_up)
         self._read = {}
 
-    def _part(self, prefixes: list[str]) -> History:
+    def _part(self, prefix: str) -> History:
         tree: dict[str, Any] = {}
-        for prefix in prefixes:
-            self._read |= (rows := self._rows.starting_with(prefix))
-            for key, row in rows.items():
-                *path, last = msgspec.json.decode(key.partition(" ")[2])
-                branch = tree
-                for name in path:
-                    branch = branch.setdefault(name, {})
-                branch[last] = row
+        self._read |= (rows := self._rows.starting_with(prefix))
+        for key, row in rows.items():
+            *path, last = msgspec.json.decode(key.partition(" ")[2])
+            branch = tree
+            for name in path:
+                branch = branch.setdefault(name, {})
+            branch[last] = row
         return parse(self._key, msgspec.json.encode(tree), History)
 
 

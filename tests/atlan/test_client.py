@@ -1,6 +1,7 @@
 """The client's life, and what it leaves in the process and its logs."""
 
 import logging
+import weakref
 
 import pytest
 
@@ -36,6 +37,16 @@ def test_a_given_client_is_opened_at_the_first_request_and_closed_at_the_end(wor
     (client,) = opened
     assert client._session.is_closed
     assert not oauth or client._oauth_token_manager._http_client.is_closed
+
+
+def test_a_reply_is_freed_as_soon_as_it_is_read(world):
+    client, replies = new_pyatlan_client(connection(world)), []
+    client._session.event_hooks["response"].append(lambda reply: replies.append(weakref.ref(reply)))
+
+    with Atlan(connection(world), open_client=lambda: client) as atlan:
+        list(atlan.search(of_type("Connection")))
+
+        assert [reply() for reply in replies] == [None]
 
 
 def test_pyatlan_adds_no_retries_to_ours(world):
