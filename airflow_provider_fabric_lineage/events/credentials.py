@@ -15,7 +15,7 @@ SECRET_WORD = (
     r"|(?:account|access|api|app|auth|client|encryption|functions|license|master|primary|private|pvt|sas|secondary"
     r"|shared|signing|storage|subscription)[._ -]?key)"
 )
-QUOTED = r"""'(?:[^'\\]|\\.|'')*+'?|"(?:[^"\\]|\\.)*+"?"""
+QUOTED = r"""'(?>[^'\\]|\\.|'')*+'?|"(?>[^"\\]|\\.)*+"?"""
 
 _KEY = rf"{SECRET_WORD}[\w.-]{{0,120}}+(?<!Exception)"
 _SPELLINGS = [
@@ -26,8 +26,8 @@ _SPELLINGS = [
         (r"(://)[^\s/:@'\"]*+:(?!\d++[/;])(?:(?!://)[^\s'\"]){0,512}@", rf"\1{HIDDEN}@"),
         (r"(?<![^\s'\"=(])\w++[:/][^\s@/:'\"]{4,128}+@(?=\w)", f"{HIDDEN}@"),
         (r"(https?://)[^\s/:@'\"?]++@", rf"\1{HIDDEN}@"),
-        (r"(jdbc:oracle:\w++:)(?:(?!jdbc:)[^\s@]){1,512}+@", rf"\1{HIDDEN}@"),
-        (r"(://(?:(?!://)[^\s?'\"`])*+\?)[^\s'\"`]+", rf"\1{HIDDEN}"),
+        (r"(jdbc:oracle:\w++:)(?>(?!jdbc:)[^\s@]){1,512}+@", rf"\1{HIDDEN}@"),
+        (r"(://(?>(?!://)[^\s?'\"`])*+\?)[^\s'\"`]+", rf"\1{HIDDEN}"),
         # A header's whole value, whatever its scheme.
         (r"((?:authorization|cookie)\\?['\"]?\s*+(?:->|[:=])\s*+)(?!\\?['\"])[^\n'\"]+", rf"\1{HIDDEN}"),
         # Letters alone, in one case, are a word: "basic information".
@@ -53,14 +53,14 @@ _SPELLINGS = [
         (
             rf"({_KEY}\\?['\"`]?\s*+(?:->|=>|:=|=|:|%3D)\s*+|(?:identified by|with password)\s++)(?!'|\?(?![^\s;,)]))"
             # A closing quote stays, or the literals after it would be paired wrongly.
-            r"""(?:\{(?:[^}]|\}\})*+\}?|\\"(?:(?!\\").)*+|[^\s;]*[^\s;'"),])""",
+            r"""(?:\{(?>[^}]|\}\})*+\}?|\\"(?>(?!\\").)*+|[^\s;]*[^\s;'"),])""",
             rf"\1{HIDDEN}",
         ),
         # The last of a pair or list: (password,x), [--password, x]
         (rf"([(\[][\w.-]{{0,80}}?{_KEY},\s?)[^\s(),\]'\"]++(?=[)\]])", rf"\1{HIDDEN}"),
         # Whatever else lies between them, a word of letters and digits just after the name: "the password was: x1".
         (
-            rf"((?:{_KEY}|(?<![\w.])key\b)(?:\s(?:is|was)\b)?(?:[\s:=>(\['\"-]|&gt;){{1,5}}+)"
+            rf"((?:{_KEY}|(?<![\w.])key\b)(?:\s(?:is|was)\b)?(?>[\s:=>(\['\"-]|&gt;){{1,5}}+)"
             r"(?=[^\s\d.]{0,64}+\d)(?=\S{0,64}?[a-z]{2})[^\s'\"`<)\]]{6,}",
             rf"\1{HIDDEN}",
         ),

@@ -19,8 +19,8 @@ GIVEN_UP = f"{MAX_REJECTIONS:,} records were rejected, so the rest of the file w
 _MAX_ENVELOPES = 3
 
 # Array punctuation counts as a separator, which makes arrays, lines and concatenated objects one case.
-_SEPARATORS = re.compile(rb"(?:[\s,\[\]\x00\x1a\x1e]++|\xef\xbb\xbf|\xc2\xa0|\xe2\x80\x8b)*+")
-_NEXT_BRACKET = re.compile(rb'(?:[^"{}\[\]]++|"(?:[^"\\\n]++|\\.)*+")*+([{}\[\]])')
+_SEPARATORS = re.compile(rb"(?>[\s,\[\]\x00\x1a\x1e]++|\xef\xbb\xbf|\xc2\xa0|\xe2\x80\x8b)*+")
+_NEXT_BRACKET = re.compile(rb'(?>[^"{}\[\]]++|"(?>[^"\\\n]++|\\.)*+")*+([{}\[\]])')
 _FIRST_KEY = rb'\{\s*"(?:eventTime|eventType|specversion|schemaURL|producer)"'
 _EVENT_ON_NEW_LINE = re.compile(rb"\n" + _FIRST_KEY)
 _TOO_DEEP = f"the record is nested more than {MAX_NESTING} levels deep"

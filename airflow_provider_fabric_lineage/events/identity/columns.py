@@ -10,7 +10,7 @@ _EXPRESSION = re.compile(
     r"[a-z][a-z0-9_]*+\(.*[)\]]|\(.*\s.*\)|(?:TRY_)?CAST\(.*\)|CASE WHEN .* END|\S++ (?:NOT )?[RI]?LIKE .*", re.DOTALL
 )
 # sum(amount), count(1), and names such as weight(kg).
-_WITHOUT_LITERALS = re.compile(r"(?:\w++\((?:DISTINCT )?)++(?:[^\W\d]\w*+|1)?\)++")
+_WITHOUT_LITERALS = re.compile(r"(?>\w++\((?:DISTINCT )?)++(?:[^\W\d]\w*+|1)?\)++")
 _SYNTAX = (
     r"(?<![\w@.-])(?:[a-z][a-z0-9_]*+(?=\()|(?:TRY_CAST|CAST|AS|CASE|WHEN|THEN|ELSE|END|AND|OR|NOT|IN|IS|NULL|[RI]?LIKE"
     r"|DISTINCT|OVER|PARTITION|ORDER|BY|ASC|DESC|STRING|INT|BIGINT|DOUBLE|DATE|TIMESTAMP|BOOLEAN)(?![\w@.-]))"

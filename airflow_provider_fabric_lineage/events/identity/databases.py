@@ -16,12 +16,12 @@ ANY_QUERY = "COMPLEX"
 _PARAMETERS = re.compile(r"(?:[;?&]|%3F)(?=[\w. %-]{1,120}?(?:=|%3D))", re.IGNORECASE)
 _PARAMETER = re.compile(r"[;?&]\s?(database|databasename|db|instance|instancename|port|portnumber)\s?=([^;&]*)", re.I)
 # Braces quote a value, which may then hold what looks like another parameter.
-_BRACED_SECRET = re.compile(r"=\{(?![\w .-]*+\})(?:[^}]|\}\})*+\}?")
-_FOLDERS = re.compile(r"(?:[\w$-]*+/)*+")
+_BRACED_SECRET = re.compile(r"=\{(?![\w .-]*+\})(?>[^}]|\}\})*+\}?")
+_FOLDERS = re.compile(r"(?>[\w$-]*+/)*+")
 _QUOTED_NAME = re.compile(r'\[[^\[\]]*+\]|"[^"]*+"|`[^`]*+`')
 _DATABASE = r"(?:(?P<database>[\w$ -]++)\.(?:[\w$-]++\.)?)??"
 _QUERY = re.compile(rf"{_DATABASE}\s*+(?P<query>(?:\(|(?:select|with)\s).*)", re.IGNORECASE | re.DOTALL)
-_ROUTINE = r"""(?P<routine>(?:[\w$.-]|\[[^\[\]]*+\]|"[^"]*+"|`[^`]*+`)++)"""
+_ROUTINE = r"""(?P<routine>(?>[\w$.-]|\[[^\[\]]*+\]|"[^"]*+"|`[^`]*+`)++)"""
 _CALL = re.compile(rf"{_DATABASE}[\s({{]*+(?:\?\s?=\s?)?(?:exec|execute|call)\s++{_ROUTINE}", re.IGNORECASE)
 _FUNCTION = re.compile(rf"{_ROUTINE}(?:\(|\s\([^']*+').*\)[\s\w]{{0,40}}+", re.DOTALL)
 _FROM_CLAUSE = re.compile(r"\s(?:join|where)\s", re.IGNORECASE)
