@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from airflow_provider_fabric_lineage.atlan.client import Json
 from airflow_provider_fabric_lineage.atlan.names import OPERATION

@@ -151,8 +151,8 @@ class Plan:
         if len(kinds) < 2:
             return _ONE_ORIGIN.get(kinds.pop() if kinds else None, "")
         named: dict[Origin | None, list[str]] = {kind: [] for kind in Origin if kind in kinds}
-        for (dataset, column), origin in sources:
-            named[origin].append(self._graph.labels.full(dataset) + (column and f".{column}"))
+        for ref, origin in sources:
+            named[origin].append(self._graph.labels.full(ref.dataset) + (ref.column and f".{ref.column}"))
         return "Origin: " + "; ".join(f"{kind} ({', '.join(sorted(each))})" for kind, each in named.items())
 
     def _table(self, dataset: str, *, written: bool = False) -> Ref | None:
@@ -183,7 +183,7 @@ class Plan:
     def _column(self, column: ColumnRef) -> tuple[str, Ref] | None:
         """Its name in the catalog and its asset. Called only for datasets that have an asset."""
         if column not in self._columns:
-            self._columns[column] = self._find_column(*column)
+            self._columns[column] = self._find_column(column.dataset, column.column)
         return self._columns[column]
 
     def _find_column(self, dataset: str, column: str) -> tuple[str, Ref] | None:
@@ -233,7 +233,7 @@ def _column_edges(job: Job, settings: Settings, among: Iterable[str]) -> _Edges:
 
     def sources(column: str, *, indirect: bool) -> list[_Source]:
         return [
-            (ref, job.origin(*ref, column, indirect) if job.origins else Origin.LISTENER)
+            (ref, job.origin(ref.dataset, ref.column, column, indirect))
             for ref in (job.indirect if indirect else job.columns).get(column, ())
             if ref.dataset in tables
         ]

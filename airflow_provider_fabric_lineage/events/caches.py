@@ -4,62 +4,92 @@ from __future__ import annotations
 
 from functools import lru_cache, partial
 
+from msgspec import Raw
+
 from airflow_provider_fabric_lineage.common.settings import SqlMode
 from airflow_provider_fabric_lineage.events.dataflow import EMPTY, Dataflow
-from airflow_provider_fabric_lineage.events.facets import DataflowBuilder, JobFacts, Lookups, directness
-from airflow_provider_fabric_lineage.events.identity.sources import identify
-from airflow_provider_fabric_lineage.events.job_names import decode_database
-from airflow_provider_fabric_lineage.events.openlineage import Dataset
+from airflow_provider_fabric_lineage.events.facets import (
+    NO_JOB_FACTS,
+    JobFacts,
+    has_lineage,
+    undecoded_facets,
+    with_facets,
+)
+from airflow_provider_fabric_lineage.events.listed import listed, table_dataflow
+from airflow_provider_fabric_lineage.events.openlineage import NO_FACETS, Dataset, RunFacets
 from airflow_provider_fabric_lineage.events.redaction import MAX_SQL_READ, kept_sql, mask_literals
+from airflow_provider_fabric_lineage.events.runs import Run
+from airflow_provider_fabric_lineage.events.sessions import Folder, blank_run
 from airflow_provider_fabric_lineage.events.sql.reader import read_statement
 from airflow_provider_fabric_lineage.events.sql.statements import UNREADABLE, Statement
 
-NO_JOB_FACTS = JobFacts()
-
 _MOST_BYTES = 32 * 1024 * 1024
-_BYTES_PER_DATASET = 1000
-# Sibling runs, and the START and COMPLETE of each, describe the same datasets with different facets.
+_BYTES_PER_ENTRY = 2000
+# The events of one statement, and those of one session, come in a few forms with different facets.
 _MOST_VARIANTS = 16
+_MOST_SESSIONS = 1024
 _MOST_STATEMENTS = 4096
+
+# Run facets, producer, folder and application.
+_Told = tuple[RunFacets, str | None, Folder, str]
+_Variant = tuple[list[Raw], JobFacts, Dataflow]
+
+
+class SessionCache:
+    def __init__(self) -> None:
+        self._seen: dict[str, list[tuple[_Told, Run]]] = {}
+
+    def blank_run(self, session_id: str, told: _Told) -> Run:
+        variants = self._seen.get(session_id, ())
+        for seen, blank in variants:
+            if seen == told:
+                return blank
+        blank = blank_run(*told)
+        if len(self._seen) >= _MOST_SESSIONS:
+            self._seen.clear()
+        # A failure belongs to one run, and its message may be huge.
+        if not (told[0].exception or told[0].error_message):
+            self._seen[session_id] = [(told, blank), *variants[: _MOST_VARIANTS - 1]]
+        return blank
 
 
 class DataflowCache:
-    """Looks up by two names and then compares, which costs far less than hashing everything."""
+    """Looks up by the datasets and then compares their facets, which costs far less than hashing those."""
 
     def __init__(self) -> None:
-        self._seen: dict[tuple[str, str], list[tuple[list[Dataset], list[Dataset], JobFacts, Dataflow]]] = {}
+        self._listed = lru_cache(65_536)(listed)
+        self._seen: dict[tuple[object, ...], tuple[Dataflow, list[_Variant] | None]] = {}
         self._bytes = 0
-        self._lookups = Lookups(
-            lru_cache(65_536)(identify), lru_cache(1024)(decode_database), lru_cache(256)(directness)
-        )
-        self.union = lru_cache(4096)(Dataflow.union)
 
     def dataflow(self, inputs: list[Dataset], outputs: list[Dataset], job: JobFacts) -> Dataflow:
-        if not inputs and not outputs and job == NO_JOB_FACTS:
+        if not inputs and not outputs and job is NO_JOB_FACTS:
             return EMPTY
-        key = inputs[0].name if inputs else "", outputs[0].name if outputs else job.implied_output or ""
-        for seen_inputs, seen_outputs, seen_job, dataflow in self._seen.get(key, ()):
-            if seen_outputs == outputs and seen_inputs == inputs and (seen_job is job or seen_job == job):
-                return dataflow
-        dataflow = DataflowBuilder(self._lookups).build(inputs, outputs, job)
         if self._bytes > _MOST_BYTES:
             self._seen, self._bytes = {}, 0
-        self._bytes += len(job.lineage) + _detach(inputs + outputs)
-        variants = self._seen.setdefault(key, [])
-        variants.insert(0, (inputs, outputs, job, dataflow))
-        del variants[_MOST_VARIANTS:]
+        datasets, first_output, found = inputs + outputs, len(inputs), []
+        for dataset in datasets:
+            facets = dataset.facets or NO_FACETS
+            found.append(self._listed(dataset.namespace, dataset.name, facets.symlinks, facets.lifecycle_state_change))
+        key = first_output, *found
+        if (seen := self._seen.get(key)) is None:
+            seen = self._seen[key] = table_dataflow(found, first_output), None
+            self._bytes += _BYTES_PER_ENTRY
+        tables, variants = seen
+        if job is NO_JOB_FACTS and not has_lineage(outputs):
+            return tables
+        if variants is None:
+            # Most notebooks run once in a task, so copies are only made of facets whose datasets come again.
+            self._seen[key] = tables, []
+            return with_facets(tables, datasets, found, first_output, job)
+        texts = undecoded_facets(datasets)
+        for seen_texts, seen_job, dataflow in variants:
+            if seen_texts == texts and (seen_job is job or seen_job == job):
+                return dataflow
+        dataflow = with_facets(tables, datasets, found, first_output, job)
+        # An undecoded facet points into its file, and would hold all of that in memory.
+        variants[:] = ([*map(Raw.copy, texts)], job, dataflow), *variants[: _MOST_VARIANTS - 1]
+        self._bytes += _BYTES_PER_ENTRY + sum(map(len, texts)) + len(job.lineage)
         return dataflow
-
-
-def _detach(datasets: list[Dataset]) -> int:
-    """An undecoded facet points into its file, and would hold all of that in memory. Returns the bytes that stay."""
-    size = _BYTES_PER_DATASET * len(datasets)
-    for dataset in datasets:
-        if facets := dataset.facets:
-            facets.column_lineage, facets.schema = facets.column_lineage.copy(), facets.schema.copy()
-            facets.lineage = facets.lineage.copy()
-            size += len(facets.column_lineage) + len(facets.schema) + len(facets.lineage)
-    return size
 
 
 class SqlCache:

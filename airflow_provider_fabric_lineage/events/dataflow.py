@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, TypeVar
 
 import msgspec
 
 from airflow_provider_fabric_lineage.events.sql.statements import Statement
 
 WHOLE_TABLE = "*"
+
+_Item = TypeVar("_Item")
 
 
 class ColumnEdge(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -21,7 +24,7 @@ class ColumnEdge(msgspec.Struct, frozen=True, order=True, array_like=True, gc=Fa
     direct: bool
 
 
-class Dataflow(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True):
+class Dataflow(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True, gc=False):
     """Every field is a sorted set, so that the events of a run add up in any order."""
 
     inputs: tuple[str, ...] = ()
@@ -60,6 +63,10 @@ class Dataflow(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True)
 
 
 EMPTY = Dataflow()
+
+
+def sorted_set(items: Collection[_Item]) -> tuple[_Item, ...]:
+    return tuple(sorted(set(items))) if len(items) > 1 else tuple(items)  # type: ignore[type-var]  # all are ordered
 
 
 def _union(one: tuple[Any, ...], other: tuple[Any, ...]) -> tuple[Any, ...]:

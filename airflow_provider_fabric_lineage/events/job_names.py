@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from airflow_provider_fabric_lineage.events.credentials import scrub
 from airflow_provider_fabric_lineage.events.identity.onelake import DEFAULT_SCHEMA, onelake_id
@@ -36,12 +37,16 @@ def is_scan(action: str) -> bool:
 
 def decode_database(name: str) -> tuple[str, str, str] | None:
     """Workspace, lakehouse and schema names from the encoded database name at the start of ``name``."""
-    if not (match := _ENCODED_DATABASE.match(name)):
-        return None
-    size, spare_bits = divmod(5 * len(match[0]), 8)
+    match = _ENCODED_DATABASE.match(name)
+    return _decoded(match[0]) if match else None
+
+
+@lru_cache(1024)
+def _decoded(database: str) -> tuple[str, str, str] | None:
+    size, spare_bits = divmod(5 * len(database), 8)
     try:
         # Base32hex has the digits of int(), which is twenty times as fast as base64.b32hexdecode.
-        decoded = (int(match[0], 32) >> spare_bits).to_bytes(size).decode()
+        decoded = (int(database, 32) >> spare_bits).to_bytes(size).decode()
         workspace, lakehouse, schema = decoded.removeprefix("default%").rsplit("%", 2)
     except ValueError:
         return None
@@ -60,7 +65,7 @@ def split_application(application: str) -> tuple[str, str]:
 
 def target_in_action(action: str) -> str | None:
     """The table that a run creates or replaces, which listener 1.37 may name nowhere else."""
-    if not (match := _NEW_TABLE.fullmatch(action)) or not (names := decode_database(match[1])):
+    if not (match := _NEW_TABLE.fullmatch(action)) or not (names := _decoded(match[1])):
         return None
     workspace, lakehouse, schema = names
     # Spark stores a table under its name in lower case.
@@ -74,11 +79,13 @@ def readable_action(action: str) -> str:
         # The rest describes the source, and for JDBC holds the query with its literals.
         node, dot, target = action.partition(".")
         action = "_".join(node.split("_")[:3]) + dot + target
-    return scrub(_ENCODED_DATABASE.sub(_readable_database, _QUOTED_PATH.sub(_short_path, action)))
+    if "`" in action:
+        action = _QUOTED_PATH.sub(_short_path, action)
+    return scrub(_ENCODED_DATABASE.sub(_readable_database, action))
 
 
 def _readable_database(encoded: re.Match[str]) -> str:
-    names = decode_database(encoded[0])
+    names = _decoded(encoded[0])
     return "_".join(names[1:]) if names else encoded[0]
 
 

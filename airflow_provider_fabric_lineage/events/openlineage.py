@@ -82,15 +82,16 @@ class Lifecycle(_Part, frozen=True):
     previous_identifier: Identifier | None = None
 
 
-class DatasetFacets(msgspec.Struct, rename="camel", gc=False):
-    """Not frozen, so that a cache can swap each part that points into a file for a copy."""
-
+class DatasetFacets(_Part, frozen=True):
     # Left as bytes: reruns repeat them exactly, so most copies never need decoding.
     column_lineage: Raw = ABSENT
     lineage: Raw = ABSENT
     schema: Raw = ABSENT
     symlinks: Symlinks | None = None
     lifecycle_state_change: Lifecycle | None = None
+
+
+NO_FACETS = DatasetFacets()
 
 
 class Dataset(_Part, frozen=True):

@@ -6,7 +6,7 @@ import re
 
 from airflow_provider_fabric_lineage.common.settings import ErrorMode, SqlMode
 from airflow_provider_fabric_lineage.events.credentials import QUOTED, hide_secrets, scrub
-from airflow_provider_fabric_lineage.events.plain_sql import mask_plain
+from airflow_provider_fabric_lineage.events.sql.masking import mask_plain
 
 __all__ = ["MAX_SQL_READ", "kept_sql", "mask_literals", "redact_error", "redact_sql", "scrub"]
 
@@ -25,7 +25,6 @@ _SQL_IN_ERROR = re.compile(
 )
 # Once literals are masked, only these can still hold a credential. Elsewhere "a.token = b.token" is just a join.
 _UNQUOTED_SETTINGS = re.compile(r"\A\s*+set\b|\boptions\b|properties\b|\bidentified\b|`[^`:=]*+[:=]")
-_SIGNS_OF_SETTINGS = ("options", "properties", "identified", "`")
 _COMMENT_START = re.compile(r"--|/\*")
 
 
@@ -57,8 +56,8 @@ def kept_sql(sql: str, mode: SqlMode) -> str:
 
 def _may_hold_settings(sql: str) -> bool:
     # Looking for the words first is twenty times as fast as the pattern.
-    is_suspect = sql.lstrip().startswith("set") or any(sign in sql for sign in _SIGNS_OF_SETTINGS)
-    return is_suspect and bool(_UNQUOTED_SETTINGS.search(sql))
+    is_suspect = "`" in sql or "options" in sql or "properties" in sql or "identified" in sql
+    return (is_suspect or sql.lstrip().startswith("set")) and bool(_UNQUOTED_SETTINGS.search(sql))
 
 
 def _first_line(text: str) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
+import msgspec
+
 from airflow_provider_fabric_lineage.common.workspaces import Workspace, workspaces_called
 from airflow_provider_fabric_lineage.events.datasets import onelake_path
 from airflow_provider_fabric_lineage.events.runs import Engine, State
@@ -82,7 +84,7 @@ def _with_edge(job: Job, source: str, edge: DeclaredEdge, forgotten: Collection[
             ) not in forgotten:
                 columns[column] = sorted([*columns.get(column, ()), ColumnRef(source, name)])
                 origins[EdgeKey(source, name, column)] = Origin.DECLARED
-    return replace(job, inputs=inputs, columns=dict(sorted(columns.items())), origins=origins)
+    return msgspec.structs.replace(job, inputs=inputs, columns=dict(sorted(columns.items())), origins=origins)
 
 
 class _Names:

@@ -59,11 +59,12 @@ class History(msgspec.Struct):
 
     def fold(self, runs: Iterable[Run]) -> set[str]:
         """Add whole sessions: all the runs there are of each ``session_key``."""
-        return self._fold([runs_by_session(runs)])
+        return self._sum_up(self._fold(runs_by_session(runs)))
 
     def fold_days(self, days: Iterable[Iterable[Run]]) -> set[str]:
         """Add the runs of one day after another, without holding all of them in memory."""
-        return self._fold(whole_sessions(days))
+        folded = {each for sessions in whole_sessions(days) for each in self._fold(sessions)}
+        return self._sum_up(folded)
 
     def update(self, before: Iterable[Run], after: Iterable[Run]) -> Update:
         """Add the sessions that differ. ``before`` is what was folded of them, and ``after`` all there is."""
@@ -75,7 +76,8 @@ class History(msgspec.Struct):
             for key in differing
             if key in old and not only_adds(key, old[key], new.get(key, []), self.ids_in(key.notebook, aliases))
         }
-        return Update(self._fold([{key: new[key] for key in differing if key.notebook not in stale}]) | stale, stale)
+        folded = self._fold({key: new[key] for key in differing if key.notebook not in stale})
+        return Update(self._sum_up(folded) | stale, stale)
 
     def observe(self, observations: Observations, before: int = 0) -> set[str]:
         """Call it after each fold. It forgets sessions that no job shows, and tables that were pruned ``before``."""
@@ -102,34 +104,40 @@ class History(msgspec.Struct):
     def _aliases(self) -> DatasetAliases:
         return DatasetAliases(dict(self.rules.dataset_aliases))
 
-    def _fold(self, batches: Iterable[_Sessions]) -> set[str]:
-        aliases, touched, seen = self._aliases(), set(), set()
-        for batch in batches:
-            by_notebook: dict[str, list[Session]] = {}
-            for key, runs in batch.items():
-                by_notebook.setdefault(key.notebook, []).append(session_of(key, runs))
-            for notebook, sessions in by_notebook.items():
-                self._note_latest(notebook, sessions)
-                seen.add(notebook)
-                if with_runs := [session for session in sessions if session.runs]:
-                    # Flows that exist and were not loaded must fail here, and not be replaced.
-                    flows = self.flows[notebook] if notebook in self.notebooks else self.flows.setdefault(notebook, {})
-                    fold_sessions(flows, with_runs, self.ids_in(notebook, aliases))
-                    touched.add(notebook)
-        earlier = {notebook: self.notebooks.pop(notebook, None) for notebook in touched}
-        for notebook in touched:
-            if flows := self.flows[notebook]:
-                self.notebooks[notebook] = NotebookFacts.of(flows.values())
-            else:
-                del self.flows[notebook]
-        resolving = self._resolving_differently(earlier)
+    def _fold(self, sessions: _Sessions) -> Iterator[tuple[str, bool]]:
+        """Yields each notebook as soon as it is folded, with whether its flows were touched."""
+        aliases = self._aliases()
+        by_notebook: dict[str, list[SessionKey]] = {}
+        for key in sessions:
+            by_notebook.setdefault(key.notebook, []).append(key)
+        for notebook, keys in by_notebook.items():
+            its_sessions = [session_of(key, sessions[key]) for key in keys]
+            self._note_latest(notebook, its_sessions)
+            if with_runs := [session for session in its_sessions if session.runs]:
+                # Flows that exist and were not loaded must fail here, and not be replaced.
+                flows = self.flows[notebook] if notebook in self.notebooks else self.flows.setdefault(notebook, {})
+                fold_sessions(flows, with_runs, self.ids_in(notebook, aliases))
+            yield notebook, bool(with_runs)
+
+    def _sum_up(self, folded: Iterable[tuple[str, bool]]) -> set[str]:
+        earlier, seen = {}, set()
+        for notebook, is_touched in folded:
+            seen.add(notebook)
+            if is_touched:
+                earlier[notebook] = self.notebooks.pop(notebook, None)
+                if flows := self.flows[notebook]:
+                    self.notebooks[notebook] = NotebookFacts.of(flows.values())
+                else:
+                    del self.flows[notebook]
         # A session without a write still ends an earlier one's claim on its staging tables.
-        return touched | resolving | (seen & self.notebooks.keys())
+        return {*earlier, *self._resolving_differently(earlier), *(seen & self.notebooks.keys())}
 
     def _note_latest(self, notebook: str, sessions: list[Session]) -> None:
-        start = max(session.start for session in sessions)
-        for latest in (LatestSession.of(session) for session in sessions if session.start == start):
-            self.sessions[notebook] = self.sessions.get(notebook, latest).merged(latest)
+        start = max([session.start for session in sessions])
+        for session in sessions:
+            if session.start == start:
+                latest, known = LatestSession.of(session), self.sessions.get(notebook)
+                self.sessions[notebook] = known.merged(latest) if known else latest
 
     def _resolving_differently(self, earlier: Mapping[str, NotebookFacts | None]) -> set[str]:
         """The other notebooks whose statements name a table that is now first seen at another time."""

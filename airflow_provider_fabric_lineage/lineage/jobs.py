@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
+
+import msgspec
 
 from airflow_provider_fabric_lineage.events.runs import Engine, State
 from airflow_provider_fabric_lineage.lineage.outcomes import AirflowTask, SparkSession
@@ -18,7 +19,7 @@ class Origin(StrEnum):
     DECLARED = "declared"
 
 
-class ColumnRef(NamedTuple):
+class ColumnRef(msgspec.Struct, frozen=True, order=True, gc=False):
     dataset: str
     column: str
 
@@ -32,8 +33,7 @@ class EdgeKey(NamedTuple):
     indirect: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class ShownRun:
+class ShownRun(msgspec.Struct, frozen=True, gc=False):
     """``committed`` is whether the table's Delta log holds a commit of this run, and None if the log cannot tell."""
 
     id: str
@@ -49,8 +49,7 @@ class ShownRun:
     airflow_task: AirflowTask | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(msgspec.Struct, frozen=True, gc=False):
     """``origins`` holds only the edges that the listener did not report."""
 
     workspace_id: str
@@ -64,11 +63,13 @@ class Job:
     indirect: dict[str, list[ColumnRef]]
     run: ShownRun
     sql: str
-    origins: dict[EdgeKey, Origin] = field(default_factory=dict)
+    origins: dict[EdgeKey, Origin] = {}
 
     @property
     def read_datasets(self) -> set[str]:
         return {*self.inputs, *(ref.dataset for refs in self.columns.values() for ref in refs)}
 
     def origin(self, source: str, source_column: str = "", column: str = "", indirect: bool = False) -> Origin:
+        if not self.origins:
+            return Origin.LISTENER
         return self.origins.get(EdgeKey(source, source_column, column, indirect), Origin.LISTENER)

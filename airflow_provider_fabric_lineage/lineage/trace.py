@@ -127,9 +127,9 @@ class Network:
             origins: dict[tuple[Node, Node], Origin] = {}
             for name, sources in columns.items():
                 for source in sources:
-                    pair = self._node(*source), self._node(job.output, name)
+                    pair = self._node(source.dataset, source.column), self._node(job.output, name)
                     if origins.get(pair) is not Origin.LISTENER:
-                        origins[pair] = job.origin(*source, name, indirect) if job.origins else Origin.LISTENER
+                        origins[pair] = job.origin(source.dataset, source.column, name, indirect)
             yield from (Edge(*pair, job, indirect, origin) for pair, origin in origins.items())
 
     def _shortcut_edges(self, shortcuts: dict[str, str]) -> Iterator[Edge]:

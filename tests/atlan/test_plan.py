@@ -1,8 +1,9 @@
 """From jobs and look-ups to assets, without a server."""
 
-from dataclasses import replace
+import dataclasses
 
 import pytest
+from msgspec.structs import replace
 
 from airflow_provider_fabric_lineage.atlan import names
 from airflow_provider_fabric_lineage.atlan.assets import AssetMaker
@@ -26,7 +27,7 @@ def job(output=OUT, inputs=(A,), **fields):
 
 
 def plan(*jobs, former_ids=None, kept=None, **settings):
-    graph = replace(build_graph([]), jobs=list(jobs), former_ids=former_ids or {})
+    graph = dataclasses.replace(build_graph([]), jobs=list(jobs), former_ids=former_ids or {})
     return Plan(graph, jobs, {}, AssetMaker(OURS, "ours"), Settings().with_values(settings), kept)
 
 

@@ -13,6 +13,7 @@ from airflow_provider_fabric_lineage.ledger import records
 from airflow_provider_fabric_lineage.ledger.ledger import Ledger
 from airflow_provider_fabric_lineage.ledger.setup_records import read_earlier
 from airflow_provider_fabric_lineage.ledger.stores.folder import LocalStore
+from airflow_provider_fabric_lineage.lineage.jobs import ColumnRef
 from airflow_provider_fabric_lineage.pipeline.query.ledger_graph import ledger_graph
 from tests.ledger.make_format_1 import ATLAN_PORT, EARLIER, ENVIRONMENT, furnish
 from tests.support.world import at
@@ -81,7 +82,7 @@ def test_it_gives_its_lineage(copy, caplog, from_runs_alone):
         "present": ([f"{IN_SALES}/totals"], f"{IN_SALES}/report", "COMPLETE", None),
         "close": ([f"{IN_FINANCE}/linked"], f"{IN_FINANCE}/books", "FAIL", "Division by zero"),
     }
-    assert all(job.columns == {"amount": [(job.inputs[0], "amount")]} for job in graph.jobs)
+    assert all(job.columns == {"amount": [ColumnRef(job.inputs[0], "amount")]} for job in graph.jobs)
     assert graph.shortcuts == {f"{IN_FINANCE}/linked": f"{IN_SALES}/totals"}
     assert "damaged" not in caplog.text
 

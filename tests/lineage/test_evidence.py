@@ -4,6 +4,7 @@ import pytest
 
 from airflow_provider_fabric_lineage.events.runs import State
 from airflow_provider_fabric_lineage.lineage.graph import Origin, build_graph
+from airflow_provider_fabric_lineage.lineage.jobs import ColumnRef
 from airflow_provider_fabric_lineage.lineage.outcomes import AirflowTask, LogReading, Observations, SparkSession
 from airflow_provider_fabric_lineage.lineage.trace import Direction, Network, Node
 from tests.support.events import lines, table
@@ -53,7 +54,11 @@ def test_an_update_is_a_job_of_the_notebook_that_runs_it(sql):
 
     writer, updater = graph_of(events, sql=sql).jobs
 
-    assert (updater.notebook_id, updater.output, updater.columns) == (OTHER_NOTEBOOK, B.id, {"x": [(B.id, "y")]})
+    assert (updater.notebook_id, updater.output, updater.columns) == (
+        OTHER_NOTEBOOK,
+        B.id,
+        {"x": [ColumnRef(B.id, "y")]},
+    )
     assert (updater.origin(B.id, "y", "x"), writer.origin(A.id, "x", "x")) == (Origin.SQL, Origin.LISTENER)
 
 
@@ -98,7 +103,7 @@ def test_what_only_sql_shows_passes_through_staging_load_by_load():
 
     first, second = graph_of(events + spark.drop(TMP)).jobs
 
-    assert (first.columns, second.columns) == ({"x": [(A.id, "a_total")]}, {"x": [(C.id, "c_total")]})
+    assert (first.columns, second.columns) == ({"x": [ColumnRef(A.id, "a_total")]}, {"x": [ColumnRef(C.id, "c_total")]})
     assert (first.origin(A.id), first.origin(A.id, "a_total", "x")) == (Origin.LISTENER, Origin.SQL)
 
 

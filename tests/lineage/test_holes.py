@@ -1,8 +1,7 @@
 """Jobs whose lineage is incomplete."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from airflow_provider_fabric_lineage.lineage.holes import find_holes, hole_of
 from airflow_provider_fabric_lineage.lineage.jobs import EdgeKey, Origin

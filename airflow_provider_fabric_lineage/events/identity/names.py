@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, Protocol
 
+import msgspec
+
 _NAME_PART = re.compile(r'\[([^\[\]]*+)\]|"([^"]*+)"|`([^`]*+)`|([^.]+)')
 _HOST = re.compile(r"[\w.\-:\[\],\\]*")
 
@@ -17,7 +19,7 @@ class Address(NamedTuple):
     name: str
 
 
-class Identity(NamedTuple):
+class Identity(msgspec.Struct, frozen=True, gc=False):
     """``id`` is None where the event names no one dataset: bookkeeping, or a query, which ``reads`` some."""
 
     id: str | None = None

@@ -79,12 +79,13 @@ class Staging:
         self.read_from: dict[str, set[str]] = {}
 
     def bridged(self, writes: list[Write]) -> list[Edges]:
-        staged = self._writers.keys()
-        return [
-            edges
-            for write in writes
-            for edges in ((write.edges,) if staged.isdisjoint(write.edges.inputs) else self._bridge(write))
-        ]
+        all_edges = []
+        for write in writes:
+            if not self._writers or self._writers.keys().isdisjoint(write.edges.inputs):
+                all_edges.append(write.edges)
+            else:
+                all_edges += self._bridge(write)
+        return all_edges
 
     def _bridge(self, write: Write) -> Iterator[Edges]:
         for key, step in sorted(write.flow.steps.items()):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import chain
-from operator import attrgetter
 
 from airflow_provider_fabric_lineage.events.dataflow import ColumnEdge
 from airflow_provider_fabric_lineage.events.identity.corrections import corrected_ids
@@ -14,6 +13,7 @@ from airflow_provider_fabric_lineage.lineage.assembly.staging import Staging, aw
 from airflow_provider_fabric_lineage.lineage.assembly.writes import Edges, Write, Writes, feeds_itself, live
 from airflow_provider_fabric_lineage.lineage.directory import Directory
 from airflow_provider_fabric_lineage.lineage.fold.facts import NotebookFacts
+from airflow_provider_fabric_lineage.lineage.fold.flows import NO_FAILURE, NO_SQL, Failure
 from airflow_provider_fabric_lineage.lineage.history import History
 from airflow_provider_fabric_lineage.lineage.jobs import ColumnRef, EdgeKey, Job, Origin, ShownRun
 from airflow_provider_fabric_lineage.lineage.outcomes import Outcome
@@ -29,8 +29,6 @@ _ANY_NOTEBOOK = "any-notebook"
 _ANY_TEXT = "anytextatall"
 
 _NOT_OBSERVED = Outcome(None, "", None, None)
-_RANK, _SQL, _FAILURE = attrgetter("flow.run.rank", "named"), attrgetter("flow.sql"), attrgetter("flow.failure")
-_INPUTS, _BY_SQL = attrgetter("inputs"), attrgetter("by_sql")
 
 _Columns = dict[str, list[ColumnRef]]
 
@@ -50,6 +48,7 @@ class WorkspaceJobs:
         ]
         patterns = {*rules.exclude_tables, *chain.from_iterable(map(_corrected_patterns, rules.exclude_tables))}
         self._excluded = cache(lambda dataset: matches_any(patterns, tables.labels.spellings(dataset)))
+        self._is_observed = bool(history.observations)
         self.unread_statements: dict[str, int] = {}
 
     def jobs_of(self, key: str) -> Iterator[Job]:
@@ -131,41 +130,52 @@ class WorkspaceJobs:
     def _job(
         self, facts: NotebookFacts, name: str, writes: list[Write], staging: Staging, forgotten: set[ForgottenEdge]
     ) -> Job:
-        output, shown = writes[0].output, max(writes, key=_RANK)
-        all_edges = staging.bridged(writes)
+        output, all_edges = writes[0].output, staging.bridged(writes)
         tables, columns = live(all_edges, output, self._rules.retire_after)
-        read = set(chain.from_iterable(map(_INPUTS, columns)))
-        inputs = set(chain.from_iterable(map(_INPUTS, tables)))
+        inputs, read, kept = _inputs_of(tables), _inputs_of(columns), _column_edges(columns)
+        inputs.discard(output)
+        if self._rules.exclude_tables or forgotten or output in read:
+            kept = self._without_unwanted(inputs, read, kept, output, forgotten)
+        origins: dict[EdgeKey, Origin] = {}
+        for edges in all_edges:
+            if edges.by_sql:
+                origins = _by_sql_alone(inputs, kept, tables, columns)
+                break
+        direct, indirect = _by_column(kept)
+        shown, sql, failure = _newest(writes)
+        notebook, run = facts.notebook, shown.flow.run
+        application = run.application or name
+        return Job(
+            notebook.workspace_id,
+            notebook.id,
+            name,
+            notebook.kind,
+            f"{application}.{run.action}" if application and run.action else application or run.action,
+            output,
+            sorted(inputs),
+            direct,
+            indirect,
+            self._shown_run(shown, failure),
+            sql,
+            origins,
+        )
+
+    def _without_unwanted(
+        self, inputs: set[str], read: set[str], edges: list[ColumnEdge], output: str, forgotten: set[ForgottenEdge]
+    ) -> list[ColumnEdge]:
+        """Also takes them out of ``inputs``."""
         unwanted = self._excluded_among(inputs | read)
         if forgotten:
             unwanted.update(dataset for dataset in inputs | read if ForgottenEdge(dataset, output) in forgotten)
-        inputs -= {output, *unwanted}
-        kept = _column_edges(columns)
-        if unwanted or forgotten or output in read:
-            kept = [
-                edge
-                for edge in kept
-                if edge.dataset not in unwanted and not feeds_itself(edge, output)
-                if ForgottenEdge(edge.dataset, output, edge.source, edge.column) not in forgotten
-            ]
-        origins: dict[EdgeKey, Origin] = {}
-        if any(map(_BY_SQL, all_edges)):
-            origins = _by_sql_alone(inputs, kept, tables, columns)
-        direct, indirect = _by_column(kept)
-        return Job(
-            workspace_id=facts.notebook.workspace_id,
-            notebook_id=facts.notebook.id,
-            notebook=name,
-            kind=facts.notebook.kind,
-            name=".".join(filter(None, (shown.flow.run.application or name, shown.flow.run.action))),
-            output=output,
-            inputs=sorted(inputs),
-            columns=direct,
-            indirect=indirect,
-            run=self._shown_run(shown, writes),
-            sql=max(map(_SQL, writes))[1],
-            origins=origins,
-        )
+        inputs -= unwanted
+        if not (unwanted or forgotten or output in read):
+            return edges
+        return [
+            edge
+            for edge in edges
+            if edge.dataset not in unwanted and not feeds_itself(edge, output)
+            if ForgottenEdge(edge.dataset, output, edge.source, edge.column) not in forgotten
+        ]
 
     def _outcome(self, shown: Write) -> Outcome:
         """A log is read under the id that the events gave, which may be by names."""
@@ -182,11 +192,11 @@ class WorkspaceJobs:
                 break
         return outcome
 
-    def _shown_run(self, shown: Write, writes: list[Write]) -> ShownRun:
-        run, failure = shown.flow.run, max(map(_FAILURE, writes))
-        outcome = self._outcome(shown) if self._history.observations else _NOT_OBSERVED
+    def _shown_run(self, shown: Write, failure: Failure) -> ShownRun:
+        run, start = shown.flow.run, shown.flow.run.start
+        outcome = self._outcome(shown) if self._is_observed else _NOT_OBSERVED
         state, ended, error = run.state, run.ended, ""
-        if failure.at >= run.start:
+        if failure.at >= start:
             state, ended, error = failure.state, ended or failure.at, failure.error
         elif outcome.failure:
             state, error = State.FAIL, outcome.failure
@@ -194,7 +204,7 @@ class WorkspaceJobs:
             id=run.id,
             session_id=run.session_id,
             state=state,
-            started=run.start,
+            started=start,
             ended=ended or None,
             last_event=run.last,
             engine=run.engine,
@@ -218,6 +228,27 @@ def _corrected_patterns(pattern: str) -> list[str]:
 def _only_by_sql(writes: list[Write]) -> bool:
     """An UPDATE does not make a table this notebook's staging table, which would take its readers' edges away."""
     return all(write.edges.by_sql for write in writes)
+
+
+def _newest(writes: list[Write]) -> tuple[Write, str, Failure]:
+    """The write whose run is shown, and the last SQL and failure of them all."""
+    shown, sql, failure = writes[0], NO_SQL, NO_FAILURE
+    for write in writes:
+        flow = write.flow
+        if write is not shown and (flow.run.rank, write.named) > (shown.flow.run.rank, shown.named):
+            shown = write
+        if flow.sql > sql:
+            sql = flow.sql
+        if flow.failure is not NO_FAILURE and flow.failure > failure:
+            failure = flow.failure
+    return shown, sql[1], failure
+
+
+def _inputs_of(all_edges: list[Edges]) -> set[str]:
+    inputs: set[str] = set()
+    for edges in all_edges:
+        inputs |= edges.inputs
+    return inputs
 
 
 def _column_edges(all_edges: list[Edges]) -> list[ColumnEdge]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
-from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
@@ -15,8 +14,6 @@ from airflow_provider_fabric_lineage.lineage.fold.identity import datasets_in, w
 from airflow_provider_fabric_lineage.lineage.sql_edges import read_statements
 from airflow_provider_fabric_lineage.lineage.table_names import TableNames
 from airflow_provider_fabric_lineage.lineage.tables import Tables
-
-_DATASET = attrgetter("dataset")
 
 
 class Edges(msgspec.Struct, gc=False):
@@ -78,9 +75,12 @@ class Writes:
         for output in written_by(dataflow):
             if len(dataflow.outputs) > 1:
                 columns = tuple(edge for edge in dataflow.columns if edge.output == output)
-            edges = Edges(last, by_sql, {*dataflow.inputs_of(output), *map(_DATASET, columns)}, columns)
-            if not self._tables.gone.isdisjoint(edges.inputs):
-                edges = _renamed(edges, {old: self._tables.current_name(old) for old in edges.inputs - {output}})
+            inputs = {*(dataflow.inputs_of(output) if dataflow.feeds else dataflow.inputs)}
+            for edge in columns:
+                inputs.add(edge.dataset)
+            edges = Edges(last, by_sql, inputs, columns)
+            if not self._tables.gone.isdisjoint(inputs):
+                edges = _renamed(edges, {old: self._tables.current_name(old) for old in inputs - {output}})
             self.by_output.setdefault(output, []).append(Write(flow, output, output, flow.first, last, edges))
 
     def _move(self, time: int, old: str, new: str) -> None:
@@ -115,14 +115,15 @@ def live(all_edges: list[Edges], output: str, retire_after: int) -> tuple[list[E
     An edge retires once its job reports another of the same kind so much later. SQL never retires the listener's.
     """
     with_tables, with_columns = [], []
+    oldest = newest = all_edges[0].seen if all_edges else 0
     for edges in all_edges:
         reads_itself = output in edges.inputs
         if len(edges.inputs) > reads_itself:
             with_tables.append(edges)
         if edges.columns and not (reads_itself and all(feeds_itself(edge, output) for edge in edges.columns)):
             with_columns.append(edges)
-    times = [edges.seen for edges in all_edges]
-    if not times or max(times) - min(times) <= retire_after:
+        oldest, newest = edges.seen if edges.seen < oldest else oldest, edges.seen if edges.seen > newest else newest
+    if newest - oldest <= retire_after:
         return with_tables, with_columns
     return _recent(with_tables, retire_after), _recent(with_columns, retire_after)
 

@@ -39,39 +39,53 @@ class NotebookFacts(msgspec.Struct, omit_defaults=True):
     @classmethod
     def of(cls, flows: Collection[Flow]) -> NotebookFacts:
         """Everything is sorted, so that equal flows are stored as equal bytes."""
-        _, named_at, notebook = max((flow.run.notebook.evidence, flow.seen.last, flow.run.notebook) for flow in flows)
-        facts = cls(notebook, named_at)
+        ranked = sorted(flows, key=_RANK)
+        facts = cls(ranked[0].run.notebook, 0)
         shown: dict[str, Run] = {}
         labelled: dict[tuple[tuple[str, str], ...], int] = {}
-        for flow in sorted(flows, key=_RANK):
-            dataflow, first, last = flow.dataflow, flow.first, flow.seen.last
-            for output in written_by(dataflow):
-                shown[output] = flow.run
-                if last > facts.written.get(output, 0):
-                    facts.written[output] = last
-                if first <= facts.first_written.get(output, first):
-                    facts.first_written[output] = first
-            for dataset in sorted(sources_in(dataflow)):
-                if first <= facts.read.get(dataset, first):
-                    facts.read[dataset] = first
+        for flow in ranked:
+            dataflow, last, notebook = flow.dataflow, flow.seen.last, flow.run.notebook
+            if (notebook.evidence, last, notebook) > (facts.notebook.evidence, facts.named_at, facts.notebook):
+                facts.notebook, facts.named_at = notebook, last
+            facts._note_tables(flow, shown)
             if last > labelled.get(dataflow.labels, 0):
                 labelled[dataflow.labels] = last
-            for statement in dataflow.statements:
-                shown[statement.target] = flow.run
+            if dataflow.statements or dataflow.aliases or flow.corrections:
+                facts._note_names(flow, shown)
             if dataflow.dropped or dataflow.renamed or dataflow.renamed_by_name:
                 facts._note_changes(flow)
-        hints = sorted((dataset, (time, label)) for labels, time in labelled.items() for dataset, label in labels)
-        facts.labels = dict(hints)
-        statements = {statement for flow in flows for statement in flow.dataflow.statements}
-        facts.names = sorted({name for target, read in map(names_in, statements) for name in (target, *read)})
-        facts.aliases = sorted({pair for flow in flows for pair in flow.dataflow.aliases})
-        facts.corrections = sorted({pair for flow in flows for pair in flow.corrections})
-        facts.shown = list({(run.application_id, run.livy_id): run for run in shown.values()}.values())
+        facts.read = dict(sorted(facts.read.items()))
+        hints = [(dataset, (time, label)) for labels, time in labelled.items() for dataset, label in labels]
+        facts.labels = dict(sorted(hints))
+        if facts.names or facts.aliases or facts.corrections:
+            facts.names = sorted(set(facts.names))
+            facts.aliases, facts.corrections = sorted(set(facts.aliases)), sorted(set(facts.corrections))
+        facts.shown = [*{(run.application_id, run.livy_id): run for run in shown.values()}.values()]
         return facts
 
     def first_seen(self) -> dict[str, int]:
         both = self.read.keys() & self.first_written.keys()
         return self.read | self.first_written | {each: min(self.read[each], self.first_written[each]) for each in both}
+
+    def _note_tables(self, flow: Flow, shown: dict[str, Run]) -> None:
+        first, last = flow.first, flow.seen.last
+        for output in written_by(flow.dataflow):
+            shown[output] = flow.run
+            if last > self.written.get(output, 0):
+                self.written[output] = last
+            if first <= self.first_written.get(output, first):
+                self.first_written[output] = first
+        for dataset in sources_in(flow.dataflow):
+            if first <= self.read.get(dataset, first):
+                self.read[dataset] = first
+
+    def _note_names(self, flow: Flow, shown: dict[str, Run]) -> None:
+        self.aliases += flow.dataflow.aliases
+        self.corrections += flow.corrections
+        for statement in flow.dataflow.statements:
+            shown[statement.target] = flow.run
+            target, read = names_in(statement)
+            self.names += target, *read
 
     def _note_changes(self, flow: Flow) -> None:
         dataflow = flow.dataflow

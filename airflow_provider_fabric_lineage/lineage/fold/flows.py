@@ -7,8 +7,6 @@ Every field is a minimum, a maximum or a union, so sessions fold in any order, a
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
-from operator import attrgetter
 
 import msgspec
 
@@ -16,7 +14,7 @@ from airflow_provider_fabric_lineage.events.dataflow import Dataflow
 from airflow_provider_fabric_lineage.events.runs import Run, State, merge_runs
 from airflow_provider_fabric_lineage.lineage.fold.identity import Corrections
 
-_FIRST: Callable[[Step], int] = attrgetter("first")
+_packed = msgspec.msgpack.Encoder().encode
 
 
 class Failure(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -77,7 +75,11 @@ class Flow(msgspec.Struct, omit_defaults=True, gc=False):
 
     @property
     def first(self) -> int:
-        return min(map(_FIRST, self.steps.values()))
+        first = self.seen.last
+        for step in self.steps.values():
+            if step.first < first:
+                first = step.first
+        return first
 
     @property
     def succeeded(self) -> int:
@@ -106,4 +108,4 @@ def written_by(dataflow: Dataflow) -> tuple[str, ...]:
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:20]
+    return hashlib.sha256(_packed(value)).hexdigest()[:20]

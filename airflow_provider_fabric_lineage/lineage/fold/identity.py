@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -16,7 +15,6 @@ from airflow_provider_fabric_lineage.lineage.rules import ForgottenEdge, Rules
 Corrections = frozenset[tuple[str, str]]
 
 _NO_CORRECTIONS: Corrections = frozenset()
-_DATASET = attrgetter("dataset")
 
 
 class DatasetIds:
@@ -55,20 +53,22 @@ class DatasetIds:
                 stored, outputs=stored.outputs or implied, replaced=stored.replaced or implied, implied_outputs=()
             )
         sources = sources_in(stored)
-        named = sources.union(stored.outputs, *stored.renamed)
-        for dataset in named.difference(self._known):
-            self.of(dataset)
-        if self._changed.isdisjoint(named):
+        named = datasets_in(stored) if stored.renamed else (*sources, *stored.outputs)
+        for dataset in named:
+            if dataset not in self._known:
+                self.of(dataset)
+        if not self._changed or not (changed := self._changed.intersection(named)):
             return stored, _NO_CORRECTIONS, sources
-        pairs = [
-            (self._rules.fold_dataset(old), new[0]) for old in named & self._changed if len(new := self.of(old)) == 1
-        ]
+        pairs = [(self._rules.fold_dataset(old), new[0]) for old in changed if len(new := self.of(old)) == 1]
         dataflow = with_ids(stored, self.of)
         return dataflow, frozenset(pair for pair in pairs if pair[0] != pair[1]), sources_in(dataflow)
 
 
 def sources_in(dataflow: Dataflow) -> set[str]:
-    return {*dataflow.inputs, *map(_DATASET, dataflow.columns)}
+    sources = {*dataflow.inputs}
+    for edge in dataflow.columns:
+        sources.add(edge.dataset)
+    return sources
 
 
 def datasets_in(dataflow: Dataflow) -> set[str]:

@@ -12,7 +12,7 @@ from itertools import chain
 
 import msgspec
 
-from airflow_provider_fabric_lineage.events.dataflow import Dataflow
+from airflow_provider_fabric_lineage.events.dataflow import Dataflow, sorted_set
 from airflow_provider_fabric_lineage.events.datasets import ONELAKE
 from airflow_provider_fabric_lineage.events.job_names import is_echo
 from airflow_provider_fabric_lineage.events.runs import Run
@@ -39,7 +39,8 @@ class Link(msgspec.Struct, gc=False):
     # The ids, and the names in statements for which the listener gave none.
     read: set[str]
     written: tuple[str, ...]
-    step: str = ""
+    removed: tuple[str, ...]
+    step: str
     after: tuple[str, ...] = ()
     since: int = SESSION_START
     cleans_up: bool = False
@@ -67,10 +68,12 @@ class _Load(msgspec.Struct, eq=False, gc=False):
 def replay(session: Session, ids: DatasetIds) -> list[Link | None]:
     """One entry for each run. It depends on times only through their order, so like sessions can share it."""
     runs = session.runs
-    if any(run.dataflow.statements for run in runs):
-        runs = with_views(runs)
-    links = [_link(run, ids) if has_effect(run.dataflow) else None for run in runs]
-    tables = _Tables([link for link in links if link])
+    for run in runs:
+        if run.dataflow.statements:
+            runs = with_views(runs)
+            break
+    links = [_link(run, ids) if run.dataflow.outputs or has_effect(run.dataflow) else None for run in runs]
+    tables = _Tables(links)
     for moment in session.order:
         position = moment // 2
         if moment % 2:
@@ -90,14 +93,18 @@ def _link(run: Run, ids: DatasetIds) -> Link:
         target, sources = names_in(statement)
         read |= set(sources).difference(map(_own_name, read))
         written = written or ((target,) if target else ())
-    return Link(dataflow, corrections, digest(dataflow) if run.ended else run.id, read, written)
+    flow = digest(dataflow) if run.ended else run.id
+    return Link(dataflow, corrections, flow, read, written, _removed_by(dataflow), flow)
 
 
 class _Tables:
     """The load in each table that a session names."""
 
-    def __init__(self, links: list[Link]) -> None:
-        tables = {table for link in links for table in (*link.read, *link.written, *_removed_by(link.dataflow))}
+    def __init__(self, links: list[Link | None]) -> None:
+        tables: set[str] = set()
+        for link in links:
+            if link:
+                tables.update(link.read, link.written, link.removed)
         # A table's own load comes first, and then those of the names and ids that may mean the same table.
         self._loads = {table: [_Load()] for table in tables}
         for table, other in _may_be_one(tables):
@@ -105,25 +112,25 @@ class _Tables:
         self._running: dict[int, Link] = {}
 
     def start(self, position: int, run: Run, link: Link) -> None:
-        dataflow, echo = link.dataflow, is_echo(run.action)
-        empties = run.action.startswith(_EMPTYING) or any(each.empties for each in dataflow.statements)
-        emptied = () if echo else link.written if empties else dataflow.replaced
-        added_to = [load for table in link.written if table not in emptied for load in self._loads[table]]
-        link.after = self._read(link.read, added_to, rewrites=bool(emptied))
-        if dataflow.dropped:
-            removed = {step for table in dataflow.dropped for load in self._loads[table] for step in load.steps}
-            link.after, link.cleans_up = tuple(sorted(removed.union(link.after))), bool(removed) and not run.failed
-        link.step = digest((link.flow, link.after, bool(run.failed))) if link.after or run.failed else link.flow
+        echo = is_echo(run.action)
+        emptied = () if echo else link.written if _empties(run.action, link.dataflow) else link.dataflow.replaced
+        added_to: list[_Load] = []
+        for table in link.written:
+            if table not in emptied:
+                added_to += self._loads[table]
+        self._place(link, added_to, bool(emptied), bool(run.failed))
         if run.failed:
             return
-        for table in _removed_by(dataflow):
+        for table in link.removed:
             self._remove(table, position, link)
         if added_to and not echo and not _only_changes_rows(link):
             _add_rows(added_to, position)
         for table in link.written:
             if table in emptied:
                 self._empty(table, position)
-            link.since = max(link.since, position if table in emptied else self._loads[table][0].since)
+            since = position if table in emptied else self._loads[table][0].since
+            if since > link.since:
+                link.since = since
         self._running[position] = link
         for load in added_to if is_delete(run.action) else ():
             load.sealed = True
@@ -140,15 +147,22 @@ class _Tables:
         for load, *_ in self._loads.values():
             load.sealed = load.sealed or bool(load.steps)
 
-    def _read(self, tables: set[str], added_to: list[_Load], rewrites: bool) -> tuple[str, ...]:
-        """A statement that changes a table in place joins its load, and so is not after it."""
+    def _place(self, link: Link, added_to: list[_Load], rewrites: bool, failed: bool) -> None:
+        """Finds the steps that a run came after. One that changes a table in place joins its load instead."""
         steps: set[str] = set()
-        for table in tables:
+        for table in link.read:
             for load in self._loads[table]:
                 if load not in added_to:
-                    steps.update(load.steps or (rewrites and load.previous) or load.dropped_by)
+                    if found := load.steps or (rewrites and load.previous) or load.dropped_by:
+                        steps.update(found)
                     load.was_read = bool(load.steps)
-        return tuple(sorted(steps))
+        if link.dataflow.dropped:
+            removed = {step for table in link.dataflow.dropped for load in self._loads[table] for step in load.steps}
+            link.cleans_up = bool(removed) and not failed
+            steps |= removed
+        if steps or failed:
+            link.after = sorted_set(steps)
+            link.step = digest((link.flow, link.after, failed))
 
     def _empty(self, table: str, position: int) -> None:
         """A run inside another overwrite of the table joins the load that the outer one began."""
@@ -161,6 +175,12 @@ class _Tables:
         for load in self._loads[table]:
             load.begin(position, _MOST_REGROWTHS)
             load.dropped_by = (link.step,) if table in link.dataflow.dropped else ()
+
+
+def _empties(action: str, dataflow: Dataflow) -> bool:
+    return action.startswith(_EMPTYING) or (
+        bool(dataflow.statements) and any(each.empties for each in dataflow.statements)
+    )
 
 
 def _add_rows(loads: list[_Load], position: int) -> None:

@@ -66,7 +66,7 @@ def _task_document(task: AirflowTask) -> dict[str, Any]:
 
 def _edges_document(job: Job) -> list[dict[str, Any]]:
     of_columns = [
-        EdgeKey(*ref, column, indirect)
+        EdgeKey(ref.dataset, ref.column, column, indirect)
         for columns, indirect in ((job.columns, False), (job.indirect, True))
         for column, refs in columns.items()
         for ref in refs
@@ -84,4 +84,6 @@ def _edges_document(job: Job) -> list[dict[str, Any]]:
 
 
 def _columns_document(columns: dict[str, list[ColumnRef]]) -> dict[str, list[dict[str, str]]]:
-    return {column: [ref._asdict() for ref in refs] for column, refs in columns.items()}
+    return {
+        column: [{"dataset": ref.dataset, "column": ref.column} for ref in refs] for column, refs in columns.items()
+    }
