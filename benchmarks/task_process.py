@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import re
+import sys
 import time
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 
 from airflow_provider_fabric_lineage.common.clock import REAL_CLOCK
 from airflow_provider_fabric_lineage.common.progress import ProgressLog
-from benchmarks.harness import SETTINGS, Access, ShiftedClock
+from benchmarks.harness import SETTINGS, Access, ShiftedClock, require
 
 _PROGRESS = re.compile(r"\d a second, about .+ left")
 
@@ -48,6 +49,7 @@ def run_task(
     kind = getattr(import_module(f"airflow_provider_fabric_lineage.{module}"), name)
     task = kind(task_id=name, dag=dag, **arguments)
     result = task.execute(context | {"ti": _TaskInstance(), "task": task})
+    require("pyatlan's models imported", "pyatlan.model.assets" in sys.modules, False)
     return Outcome(result, airflow_import, progress.lines)
 
 

@@ -76,5 +76,5 @@ def load_lazy_imports(*, atlan: bool) -> None:
     """For figures that leave imports out."""
     import_module("azure.identity")
     if atlan:
-        import_module("pyatlan.client.atlan")
+        import_module("pyatlan.client.oauth")
         import_module("httpcore")

@@ -1,8 +1,8 @@
 """
-The one place that calls pyatlan, which is imported only when there is something to ask or send.
+The one place that calls Atlan. pyatlan is imported only when there is something to ask or send.
 
-Requests are plain data, sent on the private session of pyatlan's client. Its models cost fifty times the CPU, and its
-``_call_api`` logs whole bodies and drops what an error's reply said.
+Requests are plain data. pyatlan's models cost fifty times the CPU, and its ``_call_api`` logs whole bodies and drops
+what an error's reply said.
 """
 
 from __future__ import annotations
@@ -10,25 +10,21 @@ from __future__ import annotations
 import logging
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
+import httpx
 import msgspec
 import tenacity
 
 from airflow_provider_fabric_lineage.atlan.connection import AtlanConnection
-from airflow_provider_fabric_lineage.atlan.errors import error_for
-from airflow_provider_fabric_lineage.atlan.rate_limit import RateLimit
+from airflow_provider_fabric_lineage.atlan.transport.errors import error_for
+from airflow_provider_fabric_lineage.atlan.transport.rate_limit import RateLimit
+from airflow_provider_fabric_lineage.atlan.transport.session import Session
 from airflow_provider_fabric_lineage.common.clock import REAL_CLOCK, Clock
-from airflow_provider_fabric_lineage.common.network import ca_bundle, proxy_for
 from airflow_provider_fabric_lineage.events.redaction import redact_error
-from airflow_provider_fabric_lineage.exceptions import (
-    ConfigurationError,
-    FabricLineageError,
-    RequestRefusedError,
-    TransientError,
-)
+from airflow_provider_fabric_lineage.exceptions import FabricLineageError, RequestRefusedError, TransientError
 
 if TYPE_CHECKING:
     from pyatlan.client.atlan import AtlanClient
@@ -90,29 +86,8 @@ class _Reply(msgspec.Struct, rename="camel"):
     records: list[Json] | None = None
 
 
-def new_pyatlan_client(connection: AtlanConnection) -> AtlanClient:
-    from pyatlan.client.atlan import AtlanClient
-
-    # Everything is spelled out: pyatlan fills gaps from ATLAN_* variables, and ignores NO_PROXY.
-    try:
-        return AtlanClient(
-            base_url=connection.url,
-            api_key=None if connection.client_id else connection.secret,
-            oauth_client_id=connection.client_id or None,
-            oauth_client_secret=connection.secret if connection.client_id else None,
-            connect_timeout=connection.timeout,
-            read_timeout=connection.timeout,
-            proxy=proxy_for(connection.url),
-            verify=ca_bundle() or True,
-        )
-    except OSError as error:
-        raise ConfigurationError(
-            f"The certificates that REQUESTS_CA_BUNDLE, CURL_CA_BUNDLE or SSL_CERT_FILE names cannot be read: {error}"
-        ) from None
-
-
 class Atlan:
-    """Calls ``open_client`` at the first request, and closes the client that it gave at the end of a ``with``."""
+    """Opens a session at the first request, that of ``open_client`` if given, and closes it after a ``with``."""
 
     def __init__(
         self,
@@ -127,7 +102,7 @@ class Atlan:
         self.before_request: Callable[[float], None] = lambda seconds: None
         # Until this time, a 403 is tried again.
         self.refusals_pass_until = 0
-        self._open_client = open_client or partial(new_pyatlan_client, connection)
+        self._open_client = open_client
         self.rate_limit = RateLimit(requests_per_minute, clock)
 
     def __enter__(self) -> Self:
@@ -137,9 +112,9 @@ class Atlan:
         self.close()
 
     def close(self) -> None:
-        """A later request opens a new client."""
-        if client := vars(self).pop("_client", None):
-            client._session.close()
+        """A later request opens a new session."""
+        if session := vars(self).pop("_session", None):
+            session.http.close()
 
     def save(self, entities: Sequence[Json], *, attempts: int = ATTEMPTS) -> list[str]:
         """Create or update, all or nothing. Returns each entity's GUID."""
@@ -217,16 +192,10 @@ class Atlan:
         )(self._call, INDEX_SEARCH, None, body)
 
     @cached_property
-    def _client(self) -> AtlanClient:
-        client = self._open_client()
-        # pyatlan's own retries would go round the rate limit, and end before the block that follows a 429 does.
-        client._session._transport.retry = client.retry.copy_with(total=0)  # type: ignore[attr-defined]
-        client._session.timeout = self.connection.timeout
-        if tokens := client._oauth_token_manager:
-            # Its own session knows nothing of the client's proxy and certificates.
-            tokens.close()
-            tokens._http_client = client._session
-        return client
+    def _session(self) -> Session:
+        if self._open_client:
+            return Session.of(self._open_client(), self.connection.timeout)
+        return Session.open(self.connection)
 
     def _call(self, api: Any, params: Json | None, body: Json | None = None, attempts: int = ATTEMPTS) -> _Reply:
         errors: list[FabricLineageError] = []
@@ -249,16 +218,11 @@ class Atlan:
         )(self._attempt, api, params, body)
 
     def _attempt(self, api: Any, params: Json | None, body: Json | None) -> _Reply:
-        import httpx
-
-        client, connection, request_id = self._client, self.connection, str(uuid.uuid4())
+        session, connection, request_id = self._session, self.connection, str(uuid.uuid4())
         self.rate_limit.wait_for_turn()
         self.before_request(2 * connection.timeout)
         try:
-            request = client._create_params(api, params, None)
-            request["headers"][_REQUEST_ID] = request_id
-            content = msgspec.json.encode(body) if body else None
-            reply = client._session.request(api.method.value, client._create_path(api), content=content, **request)
+            reply = session.send(api, params, msgspec.json.encode(body) if body else None, {_REQUEST_ID: request_id})
         except httpx.HTTPStatusError as error:
             status = 401 if error.response.status_code in (400, 403) else error.response.status_code
             request_id = error.response.headers.get(_REQUEST_ID, "")
@@ -268,10 +232,6 @@ class Atlan:
             raise TransientError(
                 f"Atlan at {connection.url} did not answer ({reason}). Request id: {request_id}."
             ) from None
-        # The spent stream points back at its reply, which would keep both bodies until a full garbage collection.
-        reply.stream = httpx.ByteStream(b"")
-        if reply.status_code == 401 and client._oauth_token_manager:
-            client._oauth_token_manager.invalidate_token()
         if not reply.is_success:
             raise error_for(connection, reply.status_code, reply.text, reply.headers.get(_REQUEST_ID) or request_id)
         try:

@@ -15,6 +15,8 @@ from airflow_provider_fabric_lineage.hooks.base import field_behaviour, require_
 if TYPE_CHECKING:
     from pyatlan.client.atlan import AtlanClient
 
+    from airflow_provider_fabric_lineage.atlan.client import Atlan
+
 
 class AtlanHook(BaseHook):
     """
@@ -44,17 +46,16 @@ class AtlanHook(BaseHook):
         )
 
     def get_conn(self) -> AtlanClient:
-        """A new pyatlan client; tasks send their requests with one. Do not log it: its ``repr`` shows the secret."""
-        from airflow_provider_fabric_lineage.atlan.client import new_pyatlan_client
+        """A new pyatlan client, which tasks use if you override this. Do not log it: its ``repr`` shows the secret."""
+        from airflow_provider_fabric_lineage.atlan.transport.session import new_pyatlan_client
 
         return new_pyatlan_client(self.connection)
 
     def test_connection(self) -> tuple[bool, str]:
-        from airflow_provider_fabric_lineage.atlan.client import Atlan
         from airflow_provider_fabric_lineage.atlan.crawled import Crawled
 
         try:
-            with Atlan(self.connection, open_client=self.get_conn) as atlan:
+            with open_atlan(self) as atlan:
                 crawled = Crawled(atlan, "").connections
         except FabricLineageError as error:
             return False, str(error)
@@ -64,3 +65,14 @@ class AtlanHook(BaseHook):
     def get_ui_field_behaviour(cls) -> dict[str, Any]:
         """For Airflow versions that do not read the form from the provider's info."""
         return field_behaviour(ATLAN_FORM)
+
+
+_OWN_GET_CONN = AtlanHook.get_conn
+
+
+def open_atlan(hook: AtlanHook, **options: Any) -> Atlan:
+    """pyatlan's client takes seconds to import, and adds nothing unless a subclass or a patch has set it up."""
+    from airflow_provider_fabric_lineage.atlan.client import Atlan
+
+    is_own = getattr(hook.get_conn, "__func__", None) is _OWN_GET_CONN
+    return Atlan(hook.connection, open_client=None if is_own else hook.get_conn, **options)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from airflow_provider_fabric_lineage.common.concurrency import Result, run_blocking
 from airflow_provider_fabric_lineage.common.settings import Settings
 from airflow_provider_fabric_lineage.hooks import AtlanHook, FabricRestHook, OneLakeHook
+from airflow_provider_fabric_lineage.hooks.atlan import open_atlan
 from airflow_provider_fabric_lineage.hooks.fabric import connect_through
 
 if TYPE_CHECKING:
@@ -40,8 +41,5 @@ class Services:
         return run_blocking(run())
 
     def open_atlan(self) -> Atlan:
-        """Use it in a ``with``, which closes pyatlan's session."""
-        from airflow_provider_fabric_lineage.atlan.client import Atlan
-
-        hook, rate = self.atlan_hook, self.settings.atlan_requests_per_minute
-        return Atlan(hook.connection, open_client=hook.get_conn, requests_per_minute=rate)
+        """Use it in a ``with``, which closes its session."""
+        return open_atlan(self.atlan_hook, requests_per_minute=self.settings.atlan_requests_per_minute)

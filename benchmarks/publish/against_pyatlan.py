@@ -11,7 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 from airflow_provider_fabric_lineage.atlan.assets import level_of
-from airflow_provider_fabric_lineage.atlan.client import new_pyatlan_client
+from airflow_provider_fabric_lineage.atlan.transport.session import new_pyatlan_client
 from airflow_provider_fabric_lineage.pipeline.publish.refresh.catalog_sync import CatalogSync, Known
 from benchmarks.harness import Access, Row, in_fresh_process, require
 from benchmarks.scenario import (

@@ -2,12 +2,15 @@
 
 import logging
 import weakref
+from functools import partial
 
 import pytest
+from pyatlan.client.constants import GET_GROUPS
 
-from airflow_provider_fabric_lineage.atlan.client import Atlan, new_pyatlan_client
+from airflow_provider_fabric_lineage.atlan.client import Atlan
 from airflow_provider_fabric_lineage.atlan.connection import AtlanConnection
 from airflow_provider_fabric_lineage.atlan.queries import of_type
+from airflow_provider_fabric_lineage.atlan.transport.session import Session, new_pyatlan_client
 from airflow_provider_fabric_lineage.exceptions import (
     ConfigurationError,
     FabricLineageError,
@@ -39,6 +42,25 @@ def test_a_given_client_is_opened_at_the_first_request_and_closed_at_the_end(wor
     assert not oauth or client._oauth_token_manager._http_client.is_closed
 
 
+@pytest.mark.parametrize("oauth", [False, True])
+def test_a_session_sends_the_request_that_pyatlan_s_client_does(world, oauth):
+    client, session = new_pyatlan_client(connection(world, oauth=oauth)), Session.open(connection(world, oauth=oauth))
+    sent = []
+    for http in (client._session, session.http):
+        http.event_hooks["request"].append(sent.append)
+
+    with client._session, session.http:
+        client._call_api(GET_GROUPS, {"sort": "name"})
+        assert session.send(GET_GROUPS, {"sort": "name"}, None, {}).status_code == 200
+
+    theirs, ours = sent[0], sent[-1]
+    del theirs.headers["X-Atlan-Request-Id"]
+    if oauth:  # Each has a token of its own.
+        del theirs.headers["authorization"], ours.headers["authorization"]
+    assert (ours.method, ours.url, dict(ours.headers)) == (theirs.method, theirs.url, dict(theirs.headers))
+    assert connection(world, oauth=oauth).secret not in repr(session)
+
+
 def test_a_reply_is_freed_as_soon_as_it_is_read(world):
     client, replies = new_pyatlan_client(connection(world)), []
     client._session.event_hooks["response"].append(lambda reply: replies.append(weakref.ref(reply)))
@@ -49,10 +71,13 @@ def test_a_reply_is_freed_as_soon_as_it_is_read(world):
         assert [reply() for reply in replies] == [None]
 
 
-def test_pyatlan_adds_no_retries_to_ours(world):
+@pytest.mark.parametrize("is_given", [False, True])
+def test_pyatlan_adds_no_retries_to_ours(world, is_given):
     world.box.faults.add("atlan", 503, times=None)
+    open_client = partial(new_pyatlan_client, connection(world)) if is_given else None
+    atlan = Atlan(connection(world), open_client=open_client, clock=world.clock)
 
-    with Atlan(connection(world), clock=world.clock) as atlan, pytest.raises(TransientError, match="503"):
+    with atlan, pytest.raises(TransientError, match="503"):
         atlan.save([{"typeName": "Table"}], attempts=2)
 
     assert len(world.box.requests.of("atlan")) == 2

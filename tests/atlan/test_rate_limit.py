@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from airflow_provider_fabric_lineage.atlan.rate_limit import RateLimit
+from airflow_provider_fabric_lineage.atlan.transport.rate_limit import RateLimit
 from tests.support.world import FakeClock, at
 
 

@@ -18,7 +18,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 import azure.identity.aio  # noqa: F401
-import pyatlan.client.atlan  # noqa: F401
+import pyatlan.client.oauth  # noqa: F401
 
 from airflow_provider_fabric_lineage.atlan.client import Atlan
 from airflow_provider_fabric_lineage.atlan.connection import AtlanConnection

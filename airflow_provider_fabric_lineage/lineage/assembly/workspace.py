@@ -146,18 +146,18 @@ class WorkspaceJobs:
         notebook, run = facts.notebook, shown.flow.run
         application = run.application or name
         return Job(
-            notebook.workspace_id,
-            notebook.id,
-            name,
-            notebook.kind,
-            f"{application}.{run.action}" if application and run.action else application or run.action,
-            output,
-            sorted(inputs),
-            direct,
-            indirect,
-            self._shown_run(shown, failure),
-            sql,
-            origins,
+            workspace_id=notebook.workspace_id,
+            notebook_id=notebook.id,
+            notebook=name,
+            kind=notebook.kind,
+            name=f"{application}.{run.action}" if application and run.action else application or run.action,
+            output=output,
+            inputs=sorted(inputs),
+            columns=direct,
+            indirect=indirect,
+            run=self._shown_run(shown, failure),
+            sql=sql,
+            origins=origins,
         )
 
     def _without_unwanted(

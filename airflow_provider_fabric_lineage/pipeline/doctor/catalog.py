@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from airflow_provider_fabric_lineage.atlan.client import Atlan
 from airflow_provider_fabric_lineage.atlan.crawled import Crawled
-from airflow_provider_fabric_lineage.atlan.errors import GROUP_FIX, USER_FIX, rights_fix
 from airflow_provider_fabric_lineage.atlan.own_connection import ADOPT_FIX, find_by_name, owner_ledger
+from airflow_provider_fabric_lineage.atlan.transport.errors import GROUP_FIX, USER_FIX, rights_fix
 from airflow_provider_fabric_lineage.common.settings import Settings
 from airflow_provider_fabric_lineage.common.workspaces import Workspace
 from airflow_provider_fabric_lineage.exceptions import FabricLineageError

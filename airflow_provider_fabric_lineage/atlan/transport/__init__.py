@@ -1,0 +1,1 @@
+"""One request to Atlan: its session, its turn under the rate limit, and its error."""
