@@ -15,6 +15,7 @@ from airflow_provider_fabric_lineage.events.facets import (
     undecoded_facets,
     with_facets,
 )
+from airflow_provider_fabric_lineage.events.job_names import DecodeDatabase
 from airflow_provider_fabric_lineage.events.listed import listed, table_dataflow
 from airflow_provider_fabric_lineage.events.openlineage import NO_FACETS, Dataset, RunFacets
 from airflow_provider_fabric_lineage.events.redaction import MAX_SQL_READ, kept_sql, mask_literals
@@ -56,8 +57,8 @@ class SessionCache:
 class DataflowCache:
     """Looks up by the datasets and then compares their facets, which costs far less than hashing those."""
 
-    def __init__(self) -> None:
-        self._listed = lru_cache(65_536)(listed)
+    def __init__(self, decode: DecodeDatabase) -> None:
+        self._listed = lru_cache(65_536)(partial(listed, decode))
         self._seen: dict[tuple[object, ...], tuple[Dataflow, list[_Variant] | None]] = {}
         self._bytes = 0
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import TypeVar
 
 import msgspec
@@ -189,7 +188,6 @@ class _LineageFacets:
         ]
 
 
-@lru_cache(256)
 def _directness(transformations: tuple[Transformation, ...] | None) -> frozenset[bool]:
     """An input may be both direct and not. A condition that chooses a value feeds it."""
     return frozenset(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
 
 from airflow_provider_fabric_lineage.events.credentials import scrub
 from airflow_provider_fabric_lineage.events.identity.onelake import DEFAULT_SCHEMA, onelake_id
@@ -15,6 +15,9 @@ _ENCODED_DATABASE = re.compile(r"chimcobldhq2[0-9a-v]+")
 _NEW_TABLE = re.compile(rf"(?:atomic_)?(?:create|replace)_table_as_select\.({_ENCODED_DATABASE.pattern})_(\w++)")
 _QUOTED_PATH = re.compile(r"`([^`]*+)`?")
 _MAX_LENGTH = 2_000
+
+# ``decode_database``, or a reader's cache of it.
+DecodeDatabase = Callable[[str], tuple[str, str, str] | None]
 
 
 def split_job_name(name: str, parent_name: str) -> tuple[str, str]:
@@ -37,16 +40,12 @@ def is_scan(action: str) -> bool:
 
 def decode_database(name: str) -> tuple[str, str, str] | None:
     """Workspace, lakehouse and schema names from the encoded database name at the start of ``name``."""
-    match = _ENCODED_DATABASE.match(name)
-    return _decoded(match[0]) if match else None
-
-
-@lru_cache(1024)
-def _decoded(database: str) -> tuple[str, str, str] | None:
-    size, spare_bits = divmod(5 * len(database), 8)
+    if not (match := _ENCODED_DATABASE.match(name)):
+        return None
+    size, spare_bits = divmod(5 * len(match[0]), 8)
     try:
         # Base32hex has the digits of int(), which is twenty times as fast as base64.b32hexdecode.
-        decoded = (int(database, 32) >> spare_bits).to_bytes(size).decode()
+        decoded = (int(match[0], 32) >> spare_bits).to_bytes(size).decode()
         workspace, lakehouse, schema = decoded.removeprefix("default%").rsplit("%", 2)
     except ValueError:
         return None
@@ -65,14 +64,14 @@ def split_application(application: str) -> tuple[str, str]:
 
 def target_in_action(action: str) -> str | None:
     """The table that a run creates or replaces, which listener 1.37 may name nowhere else."""
-    if not (match := _NEW_TABLE.fullmatch(action)) or not (names := _decoded(match[1])):
+    if not (match := _NEW_TABLE.fullmatch(action)) or not (names := decode_database(match[1])):
         return None
     workspace, lakehouse, schema = names
     # Spark stores a table under its name in lower case.
     return onelake_id(workspace, f"{lakehouse}.Lakehouse", ["Tables", schema or DEFAULT_SCHEMA, match[2].lower()])
 
 
-def readable_action(action: str) -> str:
+def readable_action(action: str, decode: DecodeDatabase = decode_database) -> str:
     # A path's query string or a JDBC URL's parameters can end up in the target part.
     action = action[:_MAX_LENGTH].partition("?")[0].partition(";")[0]
     if action.startswith("scan_"):
@@ -81,12 +80,12 @@ def readable_action(action: str) -> str:
         action = "_".join(node.split("_")[:3]) + dot + target
     if "`" in action:
         action = _QUOTED_PATH.sub(_short_path, action)
-    return scrub(_ENCODED_DATABASE.sub(_readable_database, action))
+    return scrub(_ENCODED_DATABASE.sub(lambda found: _readable_database(found[0], decode), action))
 
 
-def _readable_database(encoded: re.Match[str]) -> str:
-    names = _decoded(encoded[0])
-    return "_".join(names[1:]) if names else encoded[0]
+def _readable_database(encoded: str, decode: DecodeDatabase) -> str:
+    names = decode(encoded)
+    return f"{names[1]}_{names[2]}" if names else encoded
 
 
 def _short_path(quoted: re.Match[str]) -> str:

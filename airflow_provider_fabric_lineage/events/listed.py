@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import msgspec
 
 from airflow_provider_fabric_lineage.events.dataflow import Dataflow, sorted_set
 from airflow_provider_fabric_lineage.events.identity.onelake import ONELAKE
 from airflow_provider_fabric_lineage.events.identity.sources import identify
-from airflow_provider_fabric_lineage.events.job_names import decode_database
+from airflow_provider_fabric_lineage.events.job_names import DecodeDatabase
 from airflow_provider_fabric_lineage.events.openlineage import Dataset, Identifier, Lifecycle, Symlinks
 
 _REPLACING = ("CREATE", "OVERWRITE", "TRUNCATE")
@@ -42,7 +41,9 @@ def without_reads(outputs: list[Dataset], inputs: list[Dataset]) -> list[Dataset
     ]
 
 
-def listed(namespace: str, name: str, symlinks: Symlinks | None, lifecycle: Lifecycle | None) -> Listed:
+def listed(
+    decode: DecodeDatabase, namespace: str, name: str, symlinks: Symlinks | None, lifecycle: Lifecycle | None
+) -> Listed:
     identity = identify(namespace, name)
     if not (found := identity.id):
         return Listed((namespace, name), None, identity.reads)
@@ -54,7 +55,7 @@ def listed(namespace: str, name: str, symlinks: Symlinks | None, lifecycle: Life
         if namespace.startswith("fabric-"):
             found = next((other for other in others if other.startswith(ONELAKE)), found)
         aliases = tuple((found, each) for each in (*others, identity.id, identity.as_written) if each and each != found)
-    labels = _labels(found, links) if links else ()
+    labels = _labels(found, links, decode) if links else ()
     if not lifecycle:
         return Listed((namespace, name), found, (found,), aliases, labels)
     change, previous = (lifecycle.lifecycle_state_change or "").upper(), lifecycle.previous_identifier
@@ -95,17 +96,11 @@ def table_dataflow(datasets: list[Listed], first_output: int) -> Dataflow:
     )
 
 
-def _labels(dataset: str, links: Sequence[Identifier]) -> _Pairs:
-    labels: _Pairs = ()
-    if dataset.startswith(ONELAKE):
-        for link in links:
-            labels += _labels_in(link.name.partition(".")[0], *dataset.split("/", 4)[2:4])
-    return labels
-
-
-@lru_cache(1024)
-def _labels_in(database: str, workspace: str, item: str = "") -> _Pairs:
+def _labels(dataset: str, links: Sequence[Identifier], decode: DecodeDatabase) -> _Pairs:
     """The names of a table's workspace and item, which its symlink has as an encoded database."""
-    if not (names := decode_database(database)):
-        return ()
-    return (ONELAKE + workspace, names[0]), (f"{ONELAKE}{workspace}/{item}", names[1])
+    labels: _Pairs = ()
+    for link in links if dataset.startswith(ONELAKE) else ():
+        if names := decode(link.name.partition(".")[0]):
+            workspace, item = (*dataset.split("/", 4)[2:4], "")[:2]
+            labels += (ONELAKE + workspace, names[0]), (f"{ONELAKE}{workspace}/{item}", names[1])
+    return labels

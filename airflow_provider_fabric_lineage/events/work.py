@@ -10,7 +10,14 @@ from airflow_provider_fabric_lineage.common.settings import SqlMode
 from airflow_provider_fabric_lineage.events.caches import DataflowCache, SqlCache
 from airflow_provider_fabric_lineage.events.dataflow import Dataflow
 from airflow_provider_fabric_lineage.events.facets import NO_JOB_FACTS, JobFacts
-from airflow_provider_fabric_lineage.events.job_names import is_scan, readable_action, split_job_name, target_in_action
+from airflow_provider_fabric_lineage.events.job_names import (
+    DecodeDatabase,
+    decode_database,
+    is_scan,
+    readable_action,
+    split_job_name,
+    target_in_action,
+)
 from airflow_provider_fabric_lineage.events.listed import without_reads
 from airflow_provider_fabric_lineage.events.openlineage import ABSENT, Dataset, EventJob, JobFacets
 from airflow_provider_fabric_lineage.events.sql.reader import reports_statement
@@ -29,10 +36,11 @@ class Work(Struct, gc=False):
 
 class WorkReader:
     def __init__(self, sql: SqlMode, statements: bool) -> None:
+        decode = lru_cache(1024)(decode_database)
         self._sql = SqlCache(sql)
-        self._action = lru_cache(16_384)(partial(_action, statements))
+        self._action = lru_cache(16_384)(partial(_action, statements, decode))
         self._target = lru_cache(1024)(target_in_action)
-        self._dataflows = DataflowCache()
+        self._dataflows = DataflowCache(decode)
         self._by_run: dict[str, tuple[object, Work]] = {}
 
     def of(self, run_id: str, job: EventJob, parent_name: str, inputs: list[Dataset], outputs: list[Dataset]) -> Work:
@@ -62,6 +70,7 @@ class WorkReader:
         self._by_run.clear()
 
 
-def _action(statements: bool, name: str) -> tuple[str, bool, bool]:
-    readable = readable_action(name)
+def _action(statements: bool, decode: DecodeDatabase, name: str) -> tuple[str, bool, bool]:
+    """The readable name, whether it is a scan, and whether its statement is to be parsed."""
+    readable = readable_action(name, decode)
     return readable, is_scan(readable), statements and reports_statement(readable)
