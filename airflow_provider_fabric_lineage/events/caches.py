@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache, partial
 
 from msgspec import Raw
+from msgspec.structs import asdict, replace
 
 from airflow_provider_fabric_lineage.common.settings import SqlMode
 from airflow_provider_fabric_lineage.events.dataflow import EMPTY, Dataflow
@@ -12,7 +13,6 @@ from airflow_provider_fabric_lineage.events.facets import (
     NO_JOB_FACTS,
     JobFacts,
     has_lineage,
-    undecoded_facets,
     with_facets,
 )
 from airflow_provider_fabric_lineage.events.job_names import DecodeDatabase
@@ -28,12 +28,15 @@ _MOST_BYTES = 32 * 1024 * 1024
 _BYTES_PER_ENTRY = 2000
 # The events of one statement, and those of one session, come in a few forms with different facets.
 _MOST_VARIANTS = 16
+# A run's and its sibling's. Most notebooks run once in a task, and their facets are not worth copying.
+_MISSES_OF_A_FIRST_RUN = 2
 _MOST_SESSIONS = 1024
 _MOST_STATEMENTS = 4096
 
 # Run facets, producer, folder and application.
 _Told = tuple[RunFacets, str | None, Folder, str]
-_Variant = tuple[list[Raw], JobFacts, Dataflow]
+# Outputs, inputs, job, and the dataflow that they give.
+_Variant = tuple[list[Dataset], list[Dataset], JobFacts, Dataflow]
 
 
 class SessionCache:
@@ -55,42 +58,50 @@ class SessionCache:
 
 
 class DataflowCache:
-    """Looks up by the datasets and then compares their facets, which costs far less than hashing those."""
+    """Looks up by two names and then compares, which costs far less than hashing everything."""
 
     def __init__(self, decode: DecodeDatabase) -> None:
         self._listed = lru_cache(65_536)(partial(listed, decode))
-        self._seen: dict[tuple[object, ...], tuple[Dataflow, list[_Variant] | None]] = {}
+        self._table_dataflow = lru_cache(256)(table_dataflow)
+        self._seen: dict[tuple[str, str], list[_Variant]] = {}
+        self._misses: dict[tuple[str, str], int] = {}
         self._bytes = 0
 
     def dataflow(self, inputs: list[Dataset], outputs: list[Dataset], job: JobFacts) -> Dataflow:
+        key = inputs[0].name if inputs else "", outputs[0].name if outputs else job.implied_output or ""
+        for seen_outputs, seen_inputs, seen_job, dataflow in self._seen.get(key, ()):
+            if seen_outputs == outputs and seen_inputs == inputs and (seen_job is job or seen_job == job):
+                return dataflow
+        dataflow = self._work_out(inputs, outputs, job)
+        if self._bytes > _MOST_BYTES:
+            self._seen, self._misses, self._bytes = {}, {}, 0
+        self._bytes += _BYTES_PER_ENTRY
+        misses = self._misses[key] = self._misses.get(key, 0) + 1
+        if misses > _MISSES_OF_A_FIRST_RUN:
+            variant = [*map(self._detached, outputs)], [*map(self._detached, inputs)], job, dataflow
+            self._seen[key] = [variant, *self._seen.get(key, ())[: _MOST_VARIANTS - 1]]
+            self._bytes += len(job.lineage)
+        return dataflow
+
+    def _work_out(self, inputs: list[Dataset], outputs: list[Dataset], job: JobFacts) -> Dataflow:
         if not inputs and not outputs and job is NO_JOB_FACTS:
             return EMPTY
-        if self._bytes > _MOST_BYTES:
-            self._seen, self._bytes = {}, 0
-        datasets, first_output, found = inputs + outputs, len(inputs), []
+        datasets, found = inputs + outputs, []
         for dataset in datasets:
             facets = dataset.facets or NO_FACETS
             found.append(self._listed(dataset.namespace, dataset.name, facets.symlinks, facets.lifecycle_state_change))
-        key = first_output, *found
-        if (seen := self._seen.get(key)) is None:
-            seen = self._seen[key] = table_dataflow(found, first_output), None
-            self._bytes += _BYTES_PER_ENTRY
-        tables, variants = seen
+        tables = self._table_dataflow(len(inputs), *found)
         if job is NO_JOB_FACTS and not has_lineage(outputs):
             return tables
-        if variants is None:
-            # Most notebooks run once in a task, so copies are only made of facets whose datasets come again.
-            self._seen[key] = tables, []
-            return with_facets(tables, datasets, found, first_output, job)
-        texts = undecoded_facets(datasets)
-        for seen_texts, seen_job, dataflow in variants:
-            if seen_texts == texts and (seen_job is job or seen_job == job):
-                return dataflow
-        dataflow = with_facets(tables, datasets, found, first_output, job)
-        # An undecoded facet points into its file, and would hold all of that in memory.
-        variants[:] = ([*map(Raw.copy, texts)], job, dataflow), *variants[: _MOST_VARIANTS - 1]
-        self._bytes += _BYTES_PER_ENTRY + sum(map(len, texts)) + len(job.lineage)
-        return dataflow
+        return with_facets(tables, datasets, found, len(inputs), job)
+
+    def _detached(self, dataset: Dataset) -> Dataset:
+        """An undecoded facet points into its file, and would hold all of that in memory."""
+        if not (facets := dataset.facets):
+            return dataset
+        texts = {name: text.copy() for name, text in asdict(facets).items() if isinstance(text, Raw)}
+        self._bytes += sum(map(len, texts.values()))
+        return replace(dataset, facets=replace(facets, **texts))
 
 
 class SqlCache:

@@ -17,7 +17,6 @@ from airflow_provider_fabric_lineage.events.identity.sources import identify
 from airflow_provider_fabric_lineage.events.listed import Listed
 from airflow_provider_fabric_lineage.events.openlineage import (
     ABSENT,
-    NO_FACETS,
     BadRecordError,
     Dataset,
     DatasetFacets,
@@ -51,14 +50,6 @@ def has_lineage(outputs: list[Dataset]) -> bool:
         if (facets := dataset.facets) and (facets.column_lineage is not ABSENT or facets.lineage is not ABSENT):
             return True
     return False
-
-
-def undecoded_facets(datasets: list[Dataset]) -> list[Raw]:
-    texts: list[Raw] = []
-    for dataset in datasets:
-        facets = dataset.facets or NO_FACETS
-        texts += facets.column_lineage, facets.lineage, facets.schema
-    return texts
 
 
 def with_facets(

@@ -63,7 +63,7 @@ def listed(
     return Listed((namespace, name), found, (found,), aliases, labels, change, None if before == found else before)
 
 
-def table_dataflow(datasets: list[Listed], first_output: int) -> Dataflow:
+def table_dataflow(first_output: int, *datasets: Listed) -> Dataflow:
     """Of inputs and then outputs, without what lineage facets and the job add."""
     read: list[str] = []
     aliases: list[tuple[str, str]] = []

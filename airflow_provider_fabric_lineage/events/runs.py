@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from enum import IntEnum
-from operator import attrgetter
 
 import msgspec
 from msgspec.structs import astuple, replace
@@ -15,7 +14,6 @@ from airflow_provider_fabric_lineage.events.job_names import is_echo
 
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 _YEAR_2020, _YEAR_2200 = 1_577_836_800_000, 7_258_118_400_000
-_session_fields = attrgetter("notebook", "application", "session_id", "engine", "application_id", "livy_id")
 
 
 class State(IntEnum):
@@ -88,8 +86,16 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, gc=False, omit_defaults=Tru
 
 def merge_runs(one: Run, other: Run, union: Callable[[Dataflow, Dataflow], Dataflow] = Dataflow.union) -> Run:
     # This runs for every second event, and a comparison costs a fifth of a call to max.
+    is_one_session = (
+        (one.notebook is other.notebook or one.notebook == other.notebook)
+        and (one.engine is other.engine or one.engine == other.engine)
+        and one.session_id == other.session_id
+        and one.application == other.application
+        and one.application_id == other.application_id
+        and one.livy_id == other.livy_id
+    )
     return replace(
-        one if _session_fields(one) == _session_fields(other) else _merge_sessions(one, other),
+        one if is_one_session else _merge_sessions(one, other),
         action=one.action if one.action == other.action else max(one.action, other.action, key=_action_rank),
         state=one.state if one.state > other.state else other.state,
         first=one.first if one.first < other.first else other.first,
