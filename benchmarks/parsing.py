@@ -53,7 +53,7 @@ class _Round(NamedTuple):
 
 
 def run(quick: bool) -> Iterator[Row]:
-    rounds, hourly, daily = (1, 3, 2) if quick else (3, 168, 30)
+    rounds, hourly, daily = (1, 3, 2) if quick else (7, 168, 30)
     few, many, wide = fleet(1 if quick else 10), fleet(2 if quick else 50), fleet(1 if quick else 2, width=200)
     usual = _median_round(few, hourly, rounds)
     yield _row(f"Parse and fold, {len(few)} notebooks run {hourly} times", usual)
