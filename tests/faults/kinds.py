@@ -16,7 +16,7 @@ from airflow_provider_fabric_lineage.ledger.workspace_records import RETAINED, W
 from tests.faults import catalog
 from tests.faults.deployment import Run
 from tests.faults.scenario import HOURLY_NOTEBOOK, LAST_NOTEBOOK, OLD
-from tests.faults.traps import RECORDS, Trap
+from tests.faults.traps import ON_DISK, RECORDS, Trap
 from tests.support.world import hours
 
 BULK = "/entity/bulk"
@@ -131,7 +131,8 @@ class InWorker(Fault):
 
     def evidence(self, deployment):
         if key := deployment.damaged.get(self._trap):
-            return [f"{key} is damaged"]
+            # A kill may come between a trap's report and its write.
+            return [] if deployment.kills and f"{ON_DISK}{key}" not in deployment.said else [f"{key} is damaged"]
         # Another fault may kill the task before it can say why it failed.
         return [self._says] if self._says and not deployment.kills else []
 
@@ -148,7 +149,8 @@ class KilledInPhase(InWorker):
         self._root = deployment.folder / "ledger"
 
     def _lay(self, deployment, fewest_changes):
-        self._trap.countdown = int(self._share * fewest_changes)
+        # Another fault's repair may spare the phase a few.
+        self._trap.countdown = int(self._share * fewest_changes * 0.9)
         if self._trap not in deployment.traps:
             deployment.traps.append(self._trap)
 
@@ -226,7 +228,8 @@ class KilledInPruning(KilledInPhase):
         for workspace in deployment.workspaces:
             retained = WorkspaceRecords(Ledger.open(LocalStore(self._root)), workspace).whole_runs(RETAINED)
             sessions = {run.session_id for run in retained if run.notebook.name == HOURLY_NOTEBOOK}
-            if len(sessions) != 1:
+            # While a recent run is only half read, an old one is the job's last but one.
+            if len(sessions) not in ((1, 2) if workspace == deployment.half_written_in else (1,)):
                 problems.append(f"workspace {workspace} retains {len(sessions)} old runs of its hourly job, not one")
         return problems
 
@@ -244,7 +247,7 @@ class HalfWrittenFile(Fault):
         data = lake.read(*self._file)
         cut = self.random.randrange(len(data) - 2)
         lake.put(*self._file, data[:cut])
-        self._rest, self.fired = data[cut:], False
+        self._rest, self.fired, deployment.half_written_in = data[cut:], False, place.id
         self._read = deployment.box.faults.add("onelake", lambda: None, path=path)
 
     def after_run(self, deployment):

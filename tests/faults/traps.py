@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import logging
 import os
 import random
 import re
@@ -18,6 +19,7 @@ from pathlib import Path
 
 from airflow_provider_fabric_lineage.ledger.pruning import prune
 
+ON_DISK = "The damage is on disk: "
 RECORDS = {
     "inbox": "inbox/.+",
     "coverage": "coverage/.+",
@@ -109,6 +111,7 @@ class Traps:
                 with suppress(FileNotFoundError), open(path, "r+b") as file:  # noqa: PTH123
                     if self._due(kind, key):
                         damage(file)
+                        self._tell("log", logging.INFO, f"{ON_DISK}{key}")
 
     def _hold_lock_until_contended(self):
         """The decisions are the first thing that a publish reads under the lock."""
