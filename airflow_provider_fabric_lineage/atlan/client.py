@@ -14,20 +14,20 @@ from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
-import httpx
 import msgspec
 import tenacity
 
 from airflow_provider_fabric_lineage.atlan.connection import AtlanConnection
 from airflow_provider_fabric_lineage.atlan.transport.errors import error_for
 from airflow_provider_fabric_lineage.atlan.transport.rate_limit import RateLimit
-from airflow_provider_fabric_lineage.atlan.transport.session import Session
 from airflow_provider_fabric_lineage.common.clock import REAL_CLOCK, Clock
 from airflow_provider_fabric_lineage.events.redaction import redact_error
 from airflow_provider_fabric_lineage.exceptions import FabricLineageError, RequestRefusedError, TransientError
 
 if TYPE_CHECKING:
     from pyatlan.client.atlan import AtlanClient
+
+    from airflow_provider_fabric_lineage.atlan.transport.session import Session
 
 log = logging.getLogger(__name__)
 
@@ -193,6 +193,8 @@ class Atlan:
 
     @cached_property
     def _session(self) -> Session:
+        from airflow_provider_fabric_lineage.atlan.transport.session import Session
+
         if self._open_client:
             return Session.of(self._open_client(), self.connection.timeout)
         return Session.open(self.connection)
@@ -218,6 +220,8 @@ class Atlan:
         )(self._attempt, api, params, body)
 
     def _attempt(self, api: Any, params: Json | None, body: Json | None) -> _Reply:
+        import httpx
+
         session, connection, request_id = self._session, self.connection, str(uuid.uuid4())
         self.rate_limit.wait_for_turn()
         self.before_request(2 * connection.timeout)

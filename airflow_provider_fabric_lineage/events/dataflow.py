@@ -70,4 +70,4 @@ def sorted_set(items: Collection[_Item]) -> tuple[_Item, ...]:
 
 
 def _union(one: tuple[Any, ...], other: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(sorted({*one, *other})) if one and other and one != other else one or other
+    return sorted_set(one + other) if one and other and one != other else one or other

@@ -71,7 +71,7 @@ def target_in_action(action: str) -> str | None:
     return onelake_id(workspace, f"{lakehouse}.Lakehouse", ["Tables", schema or DEFAULT_SCHEMA, match[2].lower()])
 
 
-def readable_action(action: str, decode: DecodeDatabase = decode_database) -> str:
+def readable_action(action: str, decode: DecodeDatabase) -> str:
     # A path's query string or a JDBC URL's parameters can end up in the target part.
     action = action[:_MAX_LENGTH].partition("?")[0].partition(";")[0]
     if action.startswith("scan_"):

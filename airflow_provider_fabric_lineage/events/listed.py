@@ -85,14 +85,13 @@ def table_dataflow(first_output: int, *datasets: Listed) -> Dataflow:
             elif each.renamed_from:
                 renamed.append((each.renamed_from, each.id))
     return Dataflow(
-        sorted_set(read),
-        sorted_set(written),
-        (),
-        sorted_set(replaced),
-        sorted_set(dropped) if dropped else (),
-        sorted_set(renamed) if renamed else (),
-        sorted_set([pair for pair in aliases if not pair[0].startswith(ONELAKE)]) if aliases else (),
-        sorted_set(labels),
+        inputs=sorted_set(read),
+        outputs=sorted_set(written),
+        replaced=sorted_set(replaced),
+        dropped=sorted_set(dropped),
+        renamed=sorted_set(renamed),
+        aliases=sorted_set([pair for pair in aliases if not pair[0].startswith(ONELAKE)]),
+        labels=sorted_set(labels),
     )
 
 

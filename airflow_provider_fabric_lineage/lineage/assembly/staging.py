@@ -81,7 +81,7 @@ class Staging:
     def bridged(self, writes: list[Write]) -> list[Edges]:
         all_edges = []
         for write in writes:
-            if not self._writers or self._writers.keys().isdisjoint(write.edges.inputs):
+            if self._writers.keys().isdisjoint(write.edges.inputs):
                 all_edges.append(write.edges)
             else:
                 all_edges += self._bridge(write)

@@ -134,8 +134,7 @@ class WorkspaceJobs:
         tables, columns = live(all_edges, output, self._rules.retire_after)
         inputs, read, kept = _inputs_of(tables), _inputs_of(columns), _column_edges(columns)
         inputs.discard(output)
-        if self._rules.exclude_tables or forgotten or output in read:
-            kept = self._without_unwanted(inputs, read, kept, output, forgotten)
+        kept = self._without_unwanted(inputs, read, kept, output, forgotten)
         origins: dict[EdgeKey, Origin] = {}
         for edges in all_edges:
             if edges.by_sql:
@@ -239,7 +238,7 @@ def _newest(writes: list[Write]) -> tuple[Write, str, Failure]:
             shown = write
         if flow.sql > sql:
             sql = flow.sql
-        if flow.failure is not NO_FAILURE and flow.failure > failure:
+        if flow.failure > failure:
             failure = flow.failure
     return shown, sql[1], failure
 

@@ -75,7 +75,7 @@ class Writes:
         for output in written_by(dataflow):
             if len(dataflow.outputs) > 1:
                 columns = tuple(edge for edge in dataflow.columns if edge.output == output)
-            inputs = {*(dataflow.inputs_of(output) if dataflow.feeds else dataflow.inputs)}
+            inputs = {*dataflow.inputs_of(output)}
             for edge in columns:
                 inputs.add(edge.dataset)
             edges = Edges(last, by_sql, inputs, columns)

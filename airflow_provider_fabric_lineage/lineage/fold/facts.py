@@ -9,6 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from airflow_provider_fabric_lineage.events.runs import Notebook, Run
+from airflow_provider_fabric_lineage.events.sql.statements import Statement
 from airflow_provider_fabric_lineage.lineage.fold.flows import Flow, written_by
 from airflow_provider_fabric_lineage.lineage.fold.identity import sources_in
 from airflow_provider_fabric_lineage.lineage.sql_edges import names_in
@@ -42,6 +43,7 @@ class NotebookFacts(msgspec.Struct, omit_defaults=True):
         ranked = sorted(flows, key=_RANK)
         facts = cls(ranked[0].run.notebook, 0)
         shown: dict[str, Run] = {}
+        statements: set[Statement] = set()
         labelled: dict[tuple[tuple[str, str], ...], int] = {}
         for flow in ranked:
             dataflow, last, notebook = flow.dataflow, flow.seen.last, flow.run.notebook
@@ -50,16 +52,18 @@ class NotebookFacts(msgspec.Struct, omit_defaults=True):
             facts._note_tables(flow, shown)
             if last > labelled.get(dataflow.labels, 0):
                 labelled[dataflow.labels] = last
-            if dataflow.statements or dataflow.aliases or flow.corrections:
-                facts._note_names(flow, shown)
+            for statement in dataflow.statements:
+                shown[statement.target] = flow.run
+                statements.add(statement)
+            facts.aliases += dataflow.aliases
+            facts.corrections += flow.corrections
             if dataflow.dropped or dataflow.renamed or dataflow.renamed_by_name:
                 facts._note_changes(flow)
         facts.read = dict(sorted(facts.read.items()))
         hints = [(dataset, (time, label)) for labels, time in labelled.items() for dataset, label in labels]
         facts.labels = dict(sorted(hints))
-        if facts.names or facts.aliases or facts.corrections:
-            facts.names = sorted(set(facts.names))
-            facts.aliases, facts.corrections = sorted(set(facts.aliases)), sorted(set(facts.corrections))
+        facts.names = sorted({name for target, read in map(names_in, statements) for name in (target, *read)})
+        facts.aliases, facts.corrections = sorted(set(facts.aliases)), sorted(set(facts.corrections))
         facts.shown = [*{(run.application_id, run.livy_id): run for run in shown.values()}.values()]
         return facts
 
@@ -78,14 +82,6 @@ class NotebookFacts(msgspec.Struct, omit_defaults=True):
         for dataset in sources_in(flow.dataflow):
             if first <= self.read.get(dataset, first):
                 self.read[dataset] = first
-
-    def _note_names(self, flow: Flow, shown: dict[str, Run]) -> None:
-        self.aliases += flow.dataflow.aliases
-        self.corrections += flow.corrections
-        for statement in flow.dataflow.statements:
-            shown[statement.target] = flow.run
-            target, read = names_in(statement)
-            self.names += target, *read
 
     def _note_changes(self, flow: Flow) -> None:
         dataflow = flow.dataflow

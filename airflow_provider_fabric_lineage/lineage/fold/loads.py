@@ -72,7 +72,7 @@ def replay(session: Session, ids: DatasetIds) -> list[Link | None]:
         if run.dataflow.statements:
             runs = with_views(runs)
             break
-    links = [_link(run, ids) if run.dataflow.outputs or has_effect(run.dataflow) else None for run in runs]
+    links = [_link(run, ids) if has_effect(run.dataflow) else None for run in runs]
     tables = _Tables(links)
     for moment in session.order:
         position = moment // 2
