@@ -14,7 +14,7 @@ from functools import partial
 from typing import NamedTuple
 
 from airflow_provider_fabric_lineage.events.framing import MAX_REJECTIONS
-from airflow_provider_fabric_lineage.events.reader import EventReader, Folder
+from airflow_provider_fabric_lineage.events.reader import BATCH, Content, EventReader, Folder
 from airflow_provider_fabric_lineage.events.redaction import redact_error, redact_sql
 from airflow_provider_fabric_lineage.events.runs import Run
 from airflow_provider_fabric_lineage.events.sql.reader import read_statement
@@ -78,8 +78,8 @@ def run(quick: bool) -> Iterator[Row]:
 def fold(files: Sequence[tuple[Folder, bytes]], statements: bool = True) -> Graph:
     reader, history = EventReader(statements=statements), History()
     runs: dict[str, Run] = {}
-    for folder, data in files:
-        reader.read(data, folder, runs)
+    for start in range(0, len(files), BATCH):
+        reader.read_files([Content(data, folder, runs) for folder, data in files[start : start + BATCH]])
     history.fold(runs.values())
     require("events read", reader.events, len(files))
     return build_graph([history])

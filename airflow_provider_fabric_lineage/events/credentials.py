@@ -67,7 +67,7 @@ _SPELLINGS = [
     )
 ]
 # Every spelling above but a JWT needs a space or a sign between a key and its value.
-_ONE_NAME = re.compile(r"[\w.]*+", re.ASCII)
+_ONE_NAME = re.compile(r"[A-Za-z0-9_.]*+")
 
 # Ids that look random and are no secret: GUIDs, Fabric's hosts and encoded databases, and compact times.
 _ID = re.compile(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -59,7 +59,7 @@ class Dataflow(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True,
         if self == EMPTY:
             return other
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
-        return Dataflow(*[_union(mine, theirs) for mine, theirs in pairs])
+        return Dataflow(*[joined(mine, theirs) for mine, theirs in pairs])
 
 
 EMPTY = Dataflow()
@@ -69,5 +69,6 @@ def sorted_set(items: Collection[_Item]) -> tuple[_Item, ...]:
     return tuple(sorted(set(items))) if len(items) > 1 else tuple(items)  # type: ignore[type-var]  # all are ordered
 
 
-def _union(one: tuple[Any, ...], other: tuple[Any, ...]) -> tuple[Any, ...]:
+def joined(one: tuple[_Item, ...], other: tuple[_Item, ...]) -> tuple[_Item, ...]:
+    """The union of two sorted sets."""
     return sorted_set(one + other) if one and other and one != other else one or other

@@ -8,16 +8,16 @@ from collections.abc import Callable
 from airflow_provider_fabric_lineage.events.credentials import scrub
 from airflow_provider_fabric_lineage.events.identity.onelake import DEFAULT_SCHEMA, onelake_id
 
+# The action of a run that repeats what a sibling run reported.
+ECHO = "command_result"
+
 # The listener snake-cases the session's GUID and, before 1.41, also splits it wherever a letter follows a digit.
 _SESSION_ID_BACKWARDS = re.compile(r"(?:[0-9a-fA-F][_-]?+){31}[0-9a-fA-F](?:[_-]|$)")
 # Base32hex of "default%<workspace>%<lakehouse>%<schema>".
-_ENCODED_DATABASE = re.compile(r"chimcobldhq2[0-9a-v]+")
-_NEW_TABLE = re.compile(rf"(?:atomic_)?(?:create|replace)_table_as_select\.({_ENCODED_DATABASE.pattern})_(\w++)")
+_ENCODED_DATABASE = re.compile(r"(chimcobldhq2[0-9a-v]++)")
+_NEW_TABLE = re.compile(rf"(?:atomic_)?(?:create|replace)_table_as_select\.{_ENCODED_DATABASE.pattern}_(\w++)")
 _QUOTED_PATH = re.compile(r"`([^`]*+)`?")
 _MAX_LENGTH = 2_000
-
-# ``decode_database``, or a reader's cache of it.
-DecodeDatabase = Callable[[str], tuple[str, str, str] | None]
 
 
 def split_job_name(name: str, parent_name: str) -> tuple[str, str]:
@@ -29,8 +29,7 @@ def split_job_name(name: str, parent_name: str) -> tuple[str, str]:
 
 
 def is_echo(action: str) -> bool:
-    """``command_result`` only repeats what a sibling run reported."""
-    return action.partition(".")[0] == "command_result"
+    return action.partition(".")[0] == ECHO
 
 
 def is_scan(action: str) -> bool:
@@ -71,7 +70,8 @@ def target_in_action(action: str) -> str | None:
     return onelake_id(workspace, f"{lakehouse}.Lakehouse", ["Tables", schema or DEFAULT_SCHEMA, match[2].lower()])
 
 
-def readable_action(action: str, decode: DecodeDatabase) -> str:
+def readable_action(action: str, database: Callable[[str], str]) -> str:
+    """``database`` is ``readable_database``, or a reader's cache of it."""
     # A path's query string or a JDBC URL's parameters can end up in the target part.
     action = action[:_MAX_LENGTH].partition("?")[0].partition(";")[0]
     if action.startswith("scan_"):
@@ -80,11 +80,13 @@ def readable_action(action: str, decode: DecodeDatabase) -> str:
         action = "_".join(node.split("_")[:3]) + dot + target
     if "`" in action:
         action = _QUOTED_PATH.sub(_short_path, action)
-    return scrub(_ENCODED_DATABASE.sub(lambda found: _readable_database(found[0], decode), action))
+    pieces = _ENCODED_DATABASE.split(action)
+    pieces[1::2] = map(database, pieces[1::2])
+    return scrub("".join(pieces))
 
 
-def _readable_database(encoded: str, decode: DecodeDatabase) -> str:
-    names = decode(encoded)
+def readable_database(encoded: str) -> str:
+    names = decode_database(encoded)
     return f"{names[1]}_{names[2]}" if names else encoded
 
 

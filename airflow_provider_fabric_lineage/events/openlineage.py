@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, field
 
 ABSENT = Raw(b"null")
+
+_Facet = TypeVar("_Facet")
 
 
 class _Part(msgspec.Struct, rename="camel", gc=False, frozen=True):
@@ -150,8 +153,9 @@ class Parent(_Part, frozen=True):
 
 class RunFacets(_Part, frozen=True):
     parent: Parent | None = None
-    spark_properties: SparkPropertiesFacet | None = field(name="spark_properties", default=None)
-    processing_engine: ProcessingEngine | None = field(name="processing_engine", default=None)
+    # Left as bytes, since all events of a session repeat them.
+    properties: Raw = field(name="spark_properties", default=ABSENT)
+    engine: Raw = field(name="processing_engine", default=ABSENT)
     spark_version: SparkVersion | None = field(name="spark_version", default=None)
     application: ApplicationDetails | None = field(name="spark_applicationDetails", default=None)
     exception: Failure | None = field(name="spark.exception", default=None)
@@ -201,8 +205,25 @@ class BadRecordError(ValueError):
     """One record cannot be used. The message never quotes the record, which may hold a secret."""
 
 
+class BadFacetError(Exception):
+    """A facet that was left as bytes cannot be decoded. By then its event may be one of a batch."""
+
+
+def _facet_decoder(name: str, decoder: msgspec.json.Decoder[_Facet]) -> Callable[[bytes | Raw], _Facet]:
+    def decode(text: bytes | Raw) -> _Facet:
+        try:
+            return decoder.decode(text)
+        except (ValueError, RecursionError) as error:
+            reason = "its text is not UTF-8" if isinstance(error, UnicodeError) else error
+            raise BadFacetError(f"the {name} facet is malformed: {reason}") from None
+
+    return decode
+
+
 decode_event = msgspec.json.Decoder(Event).decode
-decode_column_lineage = msgspec.json.Decoder(ColumnLineage | None).decode
-decode_dataset_lineage = msgspec.json.Decoder(LineageEntry | None).decode
-decode_job_lineage = msgspec.json.Decoder(JobLineage | None).decode
-decode_schema = msgspec.json.Decoder(Schema | None).decode
+decode_column_lineage = _facet_decoder("columnLineage", msgspec.json.Decoder(ColumnLineage | None))
+decode_dataset_lineage = _facet_decoder("lineage", msgspec.json.Decoder(LineageEntry | None))
+decode_job_lineage = _facet_decoder("lineage", msgspec.json.Decoder(JobLineage | None))
+decode_properties = _facet_decoder("spark_properties", msgspec.json.Decoder(SparkPropertiesFacet | None))
+decode_engine = _facet_decoder("processing_engine", msgspec.json.Decoder(ProcessingEngine | None))
+decode_schema = _facet_decoder("schema", msgspec.json.Decoder(Schema | None))

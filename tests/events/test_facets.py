@@ -9,7 +9,7 @@ import pytest
 
 from airflow_provider_fabric_lineage.common.times import to_millis
 from airflow_provider_fabric_lineage.events.framing import MAX_REJECTIONS, resume_offset
-from airflow_provider_fabric_lineage.events.reader import EventReader, Folder
+from airflow_provider_fabric_lineage.events.reader import Content, EventReader, Folder
 from airflow_provider_fabric_lineage.ledger.fragments import Fragment, Fragments
 from tests.support.events import dataset, lines
 from tests.support.lineage import GOLD_DATABASE, START, A, B, C, D, copy, read, session, short
@@ -169,7 +169,8 @@ def test_a_growing_file_is_resumed_wherever_it_was_cut():
     for cut in range(0, len(data), 397):
         reader, runs, offset = EventReader(), {}, resume_offset(data[:cut])
         reader.read(data[:cut], Folder(), runs)
-        rejections = reader.read(data[offset:], Folder(), runs, first_line=1 + data.count(b"\n", 0, offset))
+        rest = Content(data[offset:], Folder(), runs, first_line=1 + data.count(b"\n", 0, offset))
+        (rejections,) = reader.read_files([rest])
 
         assert offset == data.rfind(b"\n", 0, cut) + 1
         assert (runs, rejections) == read(data)

@@ -16,7 +16,7 @@ from airflow_provider_fabric_lineage.common.progress import ProgressLog
 from airflow_provider_fabric_lineage.common.settings import Settings
 from airflow_provider_fabric_lineage.events.encodings import FILE_TOO_LARGE, MAX_FILE_BYTES
 from airflow_provider_fabric_lineage.events.framing import Rejection, resume_offset
-from airflow_provider_fabric_lineage.events.reader import EventReader, Folder
+from airflow_provider_fabric_lineage.events.reader import BATCH, Content, EventReader, Folder
 from airflow_provider_fabric_lineage.events.runs import Run
 from airflow_provider_fabric_lineage.exceptions import (
     ConfigurationError,
@@ -31,6 +31,7 @@ from airflow_provider_fabric_lineage.fabric.tokens import EntraUnavailableError
 from airflow_provider_fabric_lineage.ledger.records import HourFiles, ReadPosition
 
 _BYTES_IN_FLIGHT = 48 * 1024 * 1024
+_SMALL_FILE = 32 * 1024
 _REJECTIONS_KEPT_PER_FILE = 100
 # Read again before a stored position, to see that the file has only grown. It spans an event of the usual size.
 _OVERLAP = 32 * 1024
@@ -46,6 +47,14 @@ class EventFile(NamedTuple):
     position: ReadPosition = _START
     rejected: Sequence[Rejection] = ()
     failed_before: bool = False
+
+
+class _Downloaded(NamedTuple):
+    """``overlap`` lies before the file's position, and ``content`` after it."""
+
+    file: EventFile
+    overlap: bytes
+    content: Content
 
 
 @dataclass
@@ -86,12 +95,17 @@ class Downloader:
 
     async def read_into(self, batch: Batch, capture: Capture, files: Sequence[EventFile]) -> None:
         queue = iter(files)
-        await gather(*(self._work(batch, capture, queue) for _ in range(min(len(files), self._onelake.concurrency))))
+        unread: list[_Downloaded] = []
+        workers = min(len(files), self._onelake.concurrency)
+        await gather(*(self._work(batch, capture, queue, unread) for _ in range(workers)))
+        self._read(batch, capture, unread)
 
-    async def _work(self, batch: Batch, capture: Capture, queue: Iterator[EventFile]) -> None:
+    async def _work(
+        self, batch: Batch, capture: Capture, queue: Iterator[EventFile], unread: list[_Downloaded]
+    ) -> None:
         for file in queue:
             try:
-                await self._read(batch, capture, file)
+                await self._fetch(batch, capture, file, unread)
             except FabricLineageError as error:
                 # With that code the file has vanished since it was listed.
                 if error.code != "PathNotFound":
@@ -99,29 +113,34 @@ class Downloader:
                         raise
                     batch.unreadable.append((file, error))
                     batch.raise_if_outage(_MOST_NEW_FAILURES)
+            # Small files wait for one another, since the reader is faster with many.
+            if len(unread) >= BATCH or (unread and len(unread[-1].content.data) > _SMALL_FILE):
+                self._read(batch, capture, unread)
             self.progress.advance()
 
-    async def _read(self, batch: Batch, capture: Capture, file: EventFile) -> None:
+    async def _fetch(self, batch: Batch, capture: Capture, file: EventFile, unread: list[_Downloaded]) -> None:
         entry, position = file.entry, file.position
         if entry.content_length - position.offset > MAX_FILE_BYTES:
             return _note(batch, file, [Rejection(position.line, FILE_TOO_LARGE)])
         data, skip = await self._download(capture, file), min(position.offset, _OVERLAP)
         if skip and zlib.crc32(data[:skip]) != position.checksum:
-            return await self._read(batch, capture, EventFile(file.hour, entry))
-        text, before = data[skip:], self._reader.events
-        rejections = self._reader.read(
-            text,
-            self._folder(capture, entry.name.rpartition("/")[0]),
-            batch.runs[file.hour],
-            written_at=entry.modified or self._clock.now(),
-            first_line=position.line,
+            return await self._fetch(batch, capture, EventFile(file.hour, entry), unread)
+        folder = self._folder(capture, entry.name.rpartition("/")[0])
+        content = Content(
+            data[skip:], folder, batch.runs[file.hour], entry.modified or self._clock.now(), position.line
         )
+        return unread.append(_Downloaded(file, data[:skip], content))
+
+    def _read(self, batch: Batch, capture: Capture, unread: list[_Downloaded]) -> None:
+        """Empties ``unread``."""
+        before = self._reader.events
+        all_rejections = self._reader.read_files([each.content for each in unread])
         batch.events += self._reader.events - before
-        if capture.folders and (done := resume_offset(text)) + skip:
-            checksum = zlib.crc32(data[max(0, skip + done - _OVERLAP) : skip + done])
-            line = position.line + text.count(b"\n", 0, done)
-            batch.files[file.hour].positions[entry.name] = ReadPosition(position.offset + done, line, checksum)
-        return _note(batch, file, rejections)
+        for (file, overlap, content), rejections in zip(unread, all_rejections, strict=True):
+            if capture.folders and (position := _position_after(file.position, overlap, content.data)):
+                batch.files[file.hour].positions[file.entry.name] = position
+            _note(batch, file, rejections)
+        unread.clear()
 
     async def _download(self, capture: Capture, file: EventFile) -> bytes:
         start = max(0, file.position.offset - _OVERLAP)
@@ -138,6 +157,14 @@ class Downloader:
         finally:
             self._in_flight -= size
             self._room.set()
+
+
+def _position_after(position: ReadPosition, overlap: bytes, text: bytes) -> ReadPosition | None:
+    """Where to go on in a growing file, of which ``text`` was read from ``position``."""
+    if not (done := resume_offset(text)) and not overlap:
+        return None
+    last_read = (overlap + text[max(0, done - _OVERLAP) : done])[-_OVERLAP:]
+    return ReadPosition(position.offset + done, position.line + text.count(b"\n", 0, done), zlib.crc32(last_read))
 
 
 def _note(batch: Batch, file: EventFile, rejections: list[Rejection]) -> None:

@@ -2,35 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import TypeVar
 
 import msgspec
-from msgspec import Raw
 from msgspec.structs import replace
 
 from airflow_provider_fabric_lineage.events import openlineage
 from airflow_provider_fabric_lineage.events.dataflow import WHOLE_TABLE, ColumnEdge, Dataflow, sorted_set
 from airflow_provider_fabric_lineage.events.identity.columns import column_name, source_column_name
 from airflow_provider_fabric_lineage.events.identity.sources import identify
-from airflow_provider_fabric_lineage.events.listed import Listed
 from airflow_provider_fabric_lineage.events.openlineage import (
     ABSENT,
-    BadRecordError,
+    BadFacetError,
     Dataset,
     DatasetFacets,
     InputField,
     LineageEntry,
     LineageInput,
+    OutputField,
     Transformation,
 )
+from airflow_provider_fabric_lineage.events.reading.listing import Listing
 from airflow_provider_fabric_lineage.events.sql.statements import Statement
 
 _JDBC = ("postgres://", "sqlserver://", "mysql://", "oracle://")
 _COPIED = (Transformation("DIRECT", "IDENTITY"),)
-
-_Item = TypeVar("_Item")
 
 
 class JobFacts(msgspec.Struct, frozen=True, gc=False):
@@ -52,37 +49,35 @@ def has_lineage(outputs: list[Dataset]) -> bool:
     return False
 
 
-def with_facets(
-    tables: Dataflow, datasets: list[Dataset], listed: list[Listed], first_output: int, job: JobFacts
-) -> Dataflow:
-    """``datasets`` are an event's inputs and then its outputs, and ``listed`` is what each stands for."""
-    dataflow = _LineageFacets(tables, datasets, listed).dataflow(first_output, job.lineage)
+def with_facets(listing: Listing, datasets: list[Dataset], first_output: int, job: JobFacts) -> Dataflow:
+    """``datasets`` are an event's inputs and then its outputs."""
+    dataflow = _LineageFacets(listing, datasets).dataflow(first_output, job.lineage)
     if job.implied_output:
         dataflow = replace(dataflow, implied_outputs=(job.implied_output,))
     if not (statement := job.statement):
         return dataflow
     if statement.kind == "rename":
         return replace(dataflow, renamed_by_name=((statement.target, statement.new_name),))
-    return replace(dataflow, statements=(statement,), schemas=sorted_set(list(_schemas(datasets, listed))))
+    return replace(dataflow, statements=(statement,), schemas=sorted_set(list(_schemas(datasets, listing.ids))))
 
 
 class _LineageFacets:
-    __slots__ = ("_datasets", "_edges", "_feeds", "_listed", "_read", "_sources", "_tables")
+    __slots__ = ("_datasets", "_edges", "_feeds", "_listing", "_read", "_sources", "_tables")
 
-    def __init__(self, tables: Dataflow, datasets: list[Dataset], listed: list[Listed]) -> None:
-        self._tables, self._datasets, self._listed = tables, datasets, listed
+    def __init__(self, listing: Listing, datasets: list[Dataset]) -> None:
+        self._tables, self._datasets, self._listing = listing.dataflow, datasets, listing
         self._read: set[str] = set()
         self._feeds: set[tuple[str, str]] = set()
         self._edges: list[ColumnEdge] = []
         self._sources: dict[tuple[str, str], str | None] = {}
-        for each in listed:
-            if each.id:
-                self._sources[each.named] = each.id
+        for dataset, found in zip(datasets, listing.ids, strict=True):
+            if found:
+                self._sources[dataset.namespace, dataset.name] = found
 
     def dataflow(self, first_output: int, of_job: bytes) -> Dataflow:
         described = self._add_job_lineage(of_job) if of_job else ()
-        for position in range(first_output, len(self._listed)):
-            output, facets = self._listed[position].id, self._datasets[position].facets
+        for position in range(first_output, len(self._datasets)):
+            output, facets = self._listing.ids[position], self._datasets[position].facets
             if output and facets and output not in described:
                 self._add_output_lineage(output, facets)
         dataflow = self._tables
@@ -96,21 +91,18 @@ class _LineageFacets:
         return replace(dataflow, columns=sorted_set(self._edges))
 
     def _add_output_lineage(self, output: str, facets: DatasetFacets) -> None:
-        if facets.lineage is not ABSENT and (
-            entry := _decoded("lineage", openlineage.decode_dataset_lineage, facets.lineage)
-        ):
+        if facets.lineage is not ABSENT and (entry := openlineage.decode_dataset_lineage(facets.lineage)):
             self._add_entry(output, entry, [])
             if entry.fields:
                 return
-        if lineage := _decoded("columnLineage", openlineage.decode_column_lineage, facets.column_lineage):
-            for column, field in (lineage.fields or {}).items():
-                self._add_column(output, column, field.input_fields or ())
+        if lineage := openlineage.decode_column_lineage(facets.column_lineage):
+            self._add_columns(output, lineage.fields or {})
             if lineage.dataset:
-                self._add_column(output, WHOLE_TABLE, lineage.dataset)
+                self._add_columns(output, {WHOLE_TABLE: OutputField(lineage.dataset)})
 
     def _add_job_lineage(self, facet: bytes) -> set[str]:
         """Returns the outputs whose columns it describes. An output that it leaves out has no known source."""
-        lineage = _decoded("lineage", openlineage.decode_job_lineage, facet)
+        lineage = openlineage.decode_job_lineage(facet)
         entries = (lineage and lineage.entries) or []
         of_job = [source for entry in entries if _is_own_job(entry) for source in entry.inputs or ()]
         targets = [(found, entry) for entry in entries if entry.type == "DATASET" and (found := self._source(entry))]
@@ -137,21 +129,21 @@ class _LineageFacets:
                 for each in datasets
                 if each.field
             ]
-            self._add_column(output, column, fields)
+            self._add_columns(output, {column: OutputField(fields)})
 
-    def _add_column(self, output: str, column: str, sources: Sequence[InputField]) -> None:
+    def _add_columns(self, output: str, fields: dict[str, OutputField]) -> None:
         """The hot loop of a first run: the usual names are identifiers, and skip all that follows."""
-        is_whole_table = column is WHOLE_TABLE
-        if not column.isidentifier():
-            column = column_name(column, [source.field for source in sources])
-        for source in sources:
-            if found := self._sources.get((source.namespace, source.name)) or self._source(source):
-                name = source.field if source.field.isidentifier() else source_column_name(found, source.field)
-                if source.transformations == _COPIED:
-                    self._edges.append(ColumnEdge(output, column, found, name, not is_whole_table))
-                    continue
-                for direct in (False,) if is_whole_table else _directness(source.transformations):
-                    self._edges.append(ColumnEdge(output, column, found, name, direct))
+        for column, field in fields.items():
+            sources = field.input_fields or ()
+            shown = column if column.isidentifier() else column_name(column, [source.field for source in sources])
+            for source in sources:
+                if found := self._sources.get((source.namespace, source.name)) or self._source(source):
+                    name = source.field if source.field.isidentifier() else source_column_name(found, source.field)
+                    if column == WHOLE_TABLE or source.transformations == _COPIED:
+                        self._edges.append(ColumnEdge(output, shown, found, name, column != WHOLE_TABLE))
+                    else:
+                        for direct in _directness(source.transformations):
+                            self._edges.append(ColumnEdge(output, shown, found, name, direct))
 
     def _source(self, source: InputField | LineageInput) -> str | None:
         """Lineage may name a listed dataset by a symlink, or by one of the files behind its folder or wildcard."""
@@ -159,7 +151,7 @@ class _LineageFacets:
         if key not in self._sources:
             found, listed = identify(*key).id, {*self._tables.outputs, *self._tables.inputs, *self._read}
             if found and found not in listed:
-                named = [dataset for each in self._listed for dataset, alias in each.aliases if alias == found]
+                named = [dataset for dataset, alias in self._listing.aliases if alias == found]
                 holders = [each for each in listed if found.startswith(each + "/") or fnmatchcase(found, each)]
                 found = max(named or holders, key=lambda each: (len(each), each), default=found)
             self._sources[key] = found
@@ -167,7 +159,7 @@ class _LineageFacets:
 
     def _without_query_aliases(self) -> list[ColumnEdge]:
         """Listener 1.37 reports an alias in a JDBC query as a column of the table, whose schema facet lacks it."""
-        schemas = _schemas(self._datasets, self._listed)
+        schemas = _schemas(self._datasets, self._listing.ids)
         known = {(found, name.lower()) for found, names in schemas if found.startswith(_JDBC) for name in names}
         described = {found for found, _ in known}
         return [
@@ -190,24 +182,16 @@ def _directness(transformations: tuple[Transformation, ...] | None) -> frozenset
     )
 
 
-def _schemas(datasets: list[Dataset], listed: Sequence[Listed]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for dataset, each in zip(datasets, listed, strict=True):
-        if each.id and dataset.facets:
+def _schemas(datasets: list[Dataset], ids: Sequence[str | None]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for dataset, found in zip(datasets, ids, strict=True):
+        if found and dataset.facets:
             try:
                 schema = openlineage.decode_schema(dataset.facets.schema)
-            except ValueError:
+            except BadFacetError:
                 continue  # The listener's own lineage does not need it.
             if schema and schema.fields:
-                yield each.id, tuple([source_column_name(each.id, field.name) for field in schema.fields])
+                yield found, tuple([source_column_name(found, field.name) for field in schema.fields])
 
 
 def _is_own_job(each: LineageInput) -> bool:
     return each.type == "JOB" and not each.name
-
-
-def _decoded(facet: str, decode: Callable[[bytes | Raw], _Item], text: bytes | Raw) -> _Item:
-    try:
-        return decode(text)
-    except (ValueError, RecursionError) as error:
-        reason = "its text is not UTF-8" if isinstance(error, UnicodeError) else error
-        raise BadRecordError(f"the {facet} facet is malformed: {reason}") from None

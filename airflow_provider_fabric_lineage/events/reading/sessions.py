@@ -14,6 +14,8 @@ from airflow_provider_fabric_lineage.events.openlineage import (
     RunFacets,
     SparkProperties,
     SparkVersion,
+    decode_engine,
+    decode_properties,
 )
 from airflow_provider_fabric_lineage.events.runs import Engine, Evidence, Notebook, Run, State
 
@@ -38,7 +40,8 @@ class Folder(NamedTuple):
 
 def blank_run(facets: RunFacets, producer: str | None, folder: Folder, application: str) -> Run:
     """A run with only what its session gives, for each of the session's events to fill in."""
-    properties = (facets.spark_properties and facets.spark_properties.properties) or SparkProperties()
+    facet = decode_properties(facets.properties)
+    properties = (facet and facet.properties) or SparkProperties()
     details = facets.application or ApplicationDetails()
     name, livy_id = split_application(application)
     return Run(
@@ -69,7 +72,7 @@ def _notebook(properties: SparkProperties, folder: Folder, application: str) -> 
 
 
 def _engine(facets: RunFacets, master: str, producer: str) -> Engine:
-    engine, legacy = facets.processing_engine or ProcessingEngine(), facets.spark_version or SparkVersion()
+    engine, legacy = decode_engine(facets.engine) or ProcessingEngine(), facets.spark_version or SparkVersion()
     listener = (
         engine.openlineage_adapter_version or legacy.listener or "".join(_VERSION_IN_PRODUCER.findall(producer)[:1])
     )

@@ -1,0 +1,1 @@
+"""The steps that ``reader`` takes from decoded events to runs."""
