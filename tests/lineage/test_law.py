@@ -55,6 +55,7 @@ WRITES = st.fixed_dictionaries(
         "fails": FAILS,
     }
 )
+ECHO = {"action": "command_result", "columns": None, "indirect": (), "fails": None}
 DROPS = st.fixed_dictionaries({"dropped": TABLES, "fails": FAILS})
 RENAMES = st.fixed_dictionaries({"old": TABLES, "new": TABLES, "delta": st.booleans(), "fails": FAILS})
 WITHOUT_DATASETS = st.sampled_from(
@@ -88,7 +89,10 @@ def event_sets(draw):
     for day in draw(st.lists(st.sampled_from([0, 1, 20, 35, 36, 80]), min_size=2, max_size=4)):
         spark = session(day, draw(st.sampled_from([NOTEBOOK, OTHER_NOTEBOOK])), draw(st.sampled_from(["old", "new"])))
         for verb, arguments in draw(st.lists(STATEMENTS, min_size=2, max_size=5)):
-            for event in getattr(spark, verb)(**draw(arguments)):
+            told = getattr(spark, verb)(**(given := draw(arguments)))
+            if verb == "write" and draw(st.booleans()):
+                told += spark.write(**given | ECHO)
+            for event in told:
                 events += draw(st.sampled_from(FLAWS))(event)
     return events
 

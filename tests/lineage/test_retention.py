@@ -79,11 +79,16 @@ def swaps(spark, day):
     return copy(spark, A, dated("next", day)) + spark.drop(B) + spark.rename(dated("next", day), B, delta=True)
 
 
+def echoed(spark, day):
+    source = dated("in", day)
+    return copy(spark, source, B) + spark.write(B, [source], action="command_result") + copy(spark, A, C)
+
+
 def killed(spark, _):
     return copy(spark, A, B)[:1]
 
 
-@pytest.mark.parametrize("night", [rerun, snapshots, dated_sources, dated_staging, swaps, killed])
+@pytest.mark.parametrize("night", [rerun, snapshots, dated_sources, dated_staging, swaps, echoed, killed])
 def test_a_steady_workload_reaches_a_steady_size_with_the_same_jobs(night):
     everything, kept, sizes = [], [], []
     for day in range(30):

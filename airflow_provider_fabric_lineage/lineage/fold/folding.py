@@ -20,7 +20,7 @@ _SHAPE, _ENDED, _ID = attrgetter("dataflow", "action", "state"), attrgetter("end
 
 def fold_sessions(flows: dict[str, Flow], sessions: list[Session], ids: DatasetIds) -> None:
     for session in sessions if flows else ():
-        for run in session.runs:
+        for run in session.all_runs:
             flows.pop(run.id, None)
     for group in reruns(sessions):
         for position, link in enumerate(replay(group[0], ids)):

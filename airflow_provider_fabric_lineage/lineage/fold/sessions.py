@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from airflow_provider_fabric_lineage.common.times import DAY
 from airflow_provider_fabric_lineage.events.dataflow import EMPTY, Dataflow
-from airflow_provider_fabric_lineage.events.runs import Notebook, Run, time_in_run_id
+from airflow_provider_fabric_lineage.events.job_names import ECHO
+from airflow_provider_fabric_lineage.events.runs import Notebook, Run, State, time_in_run_id
 
 _FIRST, _LAST, _STARTED = attrgetter("first"), attrgetter("last"), attrgetter("started")
 # Reading a field costs far less than the property, which only differs for a run without a START event.
 _IN_ORDER = {True: attrgetter("started", "id"), False: attrgetter("start", "id")}
 _SPAN = {True: attrgetter("started", "last"), False: attrgetter("start", "last")}
+_COMPLETE = State.COMPLETE
 _OWNER = attrgetter("notebook", "session_id")
+_ECHOED = attrgetter("state", "sql", "notebook", "application_id")
 _WITNESS_RANK = attrgetter("application_id", "livy_id", "last", "id")
 
 
@@ -64,7 +68,7 @@ class LatestSession(msgspec.Struct, frozen=True, array_like=True):
 
     @classmethod
     def of(cls, session: Session) -> LatestSession:
-        witness = msgspec.structs.replace(session.witness, dataflow=EMPTY, sql="", error="")
+        witness = replace(session.witness, dataflow=EMPTY, sql="", error="")
         ended = any(run.ended for run in session.all_runs if run.id == session.key.id)
         return cls(session.start, session.key.id, ended, witness)
 
@@ -120,6 +124,7 @@ def session_of(key: SessionKey, all_runs: list[Run]) -> Session:
     runs = [run for run in all_runs if run.dataflow.outputs or matters(run)]
     all_started = all(map(_STARTED, runs))
     runs.sort(key=_IN_ORDER[all_started])
+    runs[1:] = [run for before, run in pairwise(runs) if run.action != ECHO or not _only_repeats(run, before)]
     times = list(chain.from_iterable(map(_SPAN[all_started], runs)))
     return Session(key, start, all_runs, runs, tuple(sorted(range(len(times)), key=times.__getitem__)))
 
@@ -132,6 +137,14 @@ def whole_sessions(days: Iterable[Iterable[Run]]) -> Iterator[dict[SessionKey, l
         yield held
         held = going_on
     yield held
+
+
+def _only_repeats(echo: Run, run: Run) -> bool:
+    """Such an echo would be a flow of its own, and show nothing. That of an INSERT OVERWRITE lists no input."""
+    if echo.state != _COMPLETE or _ECHOED(echo) != _ECHOED(run):
+        return False
+    inputs = echo.dataflow.inputs and run.dataflow.inputs
+    return echo.dataflow == replace(run.dataflow, inputs=inputs, columns=(), statements=(), schemas=())
 
 
 def _session_id(run: Run) -> str:
