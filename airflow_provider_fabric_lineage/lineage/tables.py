@@ -44,10 +44,9 @@ def table_facts(history: History, directory: Directory) -> TableFacts:
     def happened(table: str, time: int) -> bool:
         return not history.observations.outlived(table, time, renamed_onto=renamed_onto.get(table, 0))
 
-    for each in notebooks:
-        keep_newest(facts.filled, ((by_ids(dataset), time) for dataset, time in each.written.items()))
-        drops = ((by_ids(dataset), time) for dataset, time in each.dropped.items())
-        keep_newest(facts.emptied, (drop for drop in drops if happened(*drop)))
+    keep_newest(facts.filled, ((by_ids(dataset), time) for each in notebooks for dataset, time in each.written.items()))
+    drops = ((by_ids(dataset), time) for each in notebooks for dataset, time in each.dropped.items())
+    keep_newest(facts.emptied, (drop for drop in drops if happened(*drop)))
     facts.renames = sorted((time, old, new) for time, old, new in renames if old != new and happened(old, time))
     for dataset, alias in sorted({pair for each in notebooks for pair in each.aliases}):
         facts.aliases.setdefault(dataset, []).append(alias)
@@ -96,7 +95,9 @@ class Tables:
 
 def _by_ids(hints: Mapping[str, str], directory: Directory) -> Callable[[str], str]:
     """What Fabric says of a name counts for more than what events said."""
-    return cache(Directory(resolved=roots_by_name(hints) | directory.resolved).by_ids)
+    with_hints = cache(lambda: cache(Directory(resolved=roots_by_name(hints) | directory.resolved).by_ids))
+    # Events only help with an item that is given by its name and type, with a dot between them.
+    return lambda dataset: with_hints()(dataset) if "." in dataset or directory.resolved else dataset
 
 
 def _joined(mappings: Iterable[Mapping[str, list[str]]]) -> dict[str, list[str]]:

@@ -28,14 +28,13 @@ class Edges(msgspec.Struct, gc=False):
 
 
 class Write(msgspec.Struct, gc=False):
-    """One flow writing one dataset. ``named`` is the output before any rename, and the times are under its new name."""
+    """One flow writing one dataset. ``named`` is the output before any rename, and ``moved`` the time of the last."""
 
     flow: Flow
     output: str
     named: str
-    first: int
-    last: int
     edges: Edges
+    moved: int = 0
 
 
 class Writes:
@@ -81,18 +80,18 @@ class Writes:
             edges = Edges(last, by_sql, inputs, columns)
             if not self._tables.gone.isdisjoint(inputs):
                 edges = _renamed(edges, {old: self._tables.current_name(old) for old in inputs - {output}})
-            self.by_output.setdefault(output, []).append(Write(flow, output, output, flow.first, last, edges))
+            self.by_output.setdefault(output, []).append(Write(flow, output, output, edges))
 
     def _move(self, time: int, old: str, new: str) -> None:
         """What was written before a rename goes to the new name, and what was written since stays with the old."""
         if old not in self.by_output:
             return
         writes = self.by_output.pop(old)
-        if since := [write for write in writes if write.last > time]:
+        if since := [write for write in writes if (write.moved or write.flow.seen.last) > time]:
             self.by_output[old] = since
         for write in writes:
-            if write.first <= time:
-                moved = replace(write, output=new, first=time, last=time, edges=_renamed(write.edges, {old: new}))
+            if (write.moved or write.flow.first) <= time:
+                moved = replace(write, output=new, moved=time, edges=_renamed(write.edges, {old: new}))
                 self.by_output.setdefault(new, []).append(moved)
 
 
