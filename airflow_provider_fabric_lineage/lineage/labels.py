@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from airflow_provider_fabric_lineage.events.datasets import ONELAKE, name_parts, onelake_path, split_id
+from airflow_provider_fabric_lineage.events.datasets import ONELAKE, OneLakePath, name_parts, onelake_path, split_id
 
 
 class Labels:
@@ -22,25 +22,29 @@ class Labels:
     def short(self, dataset: str) -> str:
         """The table's or the folder's own name."""
         if path := onelake_path(dataset):
-            return path.path[-1] if path.is_table else "/".join(path.path) or self.item(path.workspace, path.item)
+            return self._in_onelake(path)[0]
         _, host, name = split_id(dataset)
         return name or host
 
     def full(self, dataset: str) -> str:
         """``lakehouse.schema.table``, ``lakehouse/Files/path``, or the id of a dataset outside OneLake."""
-        if not (path := onelake_path(dataset)):
-            return dataset
-        item = self.item(path.workspace, path.item)
-        return ".".join((item, *path.path[1:])) if path.is_table else "/".join((item, *path.path))
+        return self._in_onelake(path)[1] if (path := onelake_path(dataset)) else dataset
 
     def spellings(self, dataset: str) -> list[str]:
         """Every name by which a pattern or a command may refer to a dataset."""
-        names = [dataset, self.full(dataset), self.short(dataset)]
         if path := onelake_path(dataset):
-            names.append(f"{self.workspace(path.workspace)}/{self.full(dataset)}")
-            if path.is_table:
-                names.append(".".join(path.path[1:]))
-        elif "/" not in (name := split_id(dataset)[2]):
+            short, full = self._in_onelake(path)
+            names = [dataset, full, short, f"{self.workspace(path.workspace)}/{full}"]
+            return [*names, ".".join(path.path[1:])] if path.is_table else names
+        names = [dataset, self.short(dataset)]
+        if "/" not in (name := split_id(dataset)[2]):
             parts = name_parts(name)
             names += [".".join(parts[start:]) for start in range(1, len(parts))]
         return names
+
+    def _in_onelake(self, path: OneLakePath) -> tuple[str, str]:
+        """The short name and the full one."""
+        item = self.item(path.workspace, path.item)
+        if path.is_table:
+            return path.path[-1], ".".join((item, *path.path[1:]))
+        return "/".join(path.path) or item, "/".join((item, *path.path))

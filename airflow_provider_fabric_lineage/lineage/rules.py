@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
-from itertools import product
+from collections.abc import Callable, Iterable
+from fnmatch import translate
 
 import msgspec
 
@@ -48,6 +47,7 @@ class ForgottenEdge(msgspec.Struct, frozen=True, order=True):
     target_column: str = ""
 
 
-def matches_any(patterns: Iterable[str], names: Iterable[str]) -> bool:
-    """Shell-style patterns, ignoring case."""
-    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern, name in product(patterns, names))
+def matcher(patterns: Iterable[str]) -> Callable[[Iterable[str]], bool]:
+    """Whether any of some names fits any of the patterns, which are shell-style and ignore case."""
+    fits = re.compile("|".join(translate(pattern.casefold()) for pattern in patterns) or "(?!)").match
+    return lambda names: any(map(fits, map(str.casefold, names)))

@@ -17,7 +17,7 @@ from airflow_provider_fabric_lineage.fabric.errors import OUTSIDE_PREVIEW
 from airflow_provider_fabric_lineage.fabric.event_folders import Capture
 from airflow_provider_fabric_lineage.ledger.ledger import KNOWN_WORKSPACES, Ledger
 from airflow_provider_fabric_lineage.ledger.records import KnownWorkspace, KnownWorkspaces
-from airflow_provider_fabric_lineage.lineage.rules import matches_any
+from airflow_provider_fabric_lineage.lineage.rules import matcher
 from airflow_provider_fabric_lineage.pipeline.workspaces import Failures, WorkspaceFinder, require_lineage_item
 
 log = logging.getLogger(__name__)
@@ -124,7 +124,7 @@ class Captures:
 
 def _matches(patterns: Sequence[str], workspace: Workspace) -> bool:
     """A name such as "Sales [EU]" also stands for itself."""
-    return matches_any(patterns, workspace) or workspace.name.casefold() in map(str.casefold, patterns)
+    return matcher(patterns)(workspace) or workspace.name.casefold() in map(str.casefold, patterns)
 
 
 def plain_folders(settings: Settings, workspace: Workspace) -> tuple[str, ...]:

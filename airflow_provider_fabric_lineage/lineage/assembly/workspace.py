@@ -17,7 +17,7 @@ from airflow_provider_fabric_lineage.lineage.fold.flows import NO_FAILURE, NO_SQ
 from airflow_provider_fabric_lineage.lineage.history import History
 from airflow_provider_fabric_lineage.lineage.jobs import ColumnRef, EdgeKey, Job, Origin, ShownRun
 from airflow_provider_fabric_lineage.lineage.outcomes import Outcome
-from airflow_provider_fabric_lineage.lineage.rules import ForgottenEdge, matches_any
+from airflow_provider_fabric_lineage.lineage.rules import ForgottenEdge, matcher
 from airflow_provider_fabric_lineage.lineage.table_names import TableNames
 from airflow_provider_fabric_lineage.lineage.tables import Tables, table_names
 
@@ -47,7 +47,8 @@ class WorkspaceJobs:
             if _ANY_NOTEBOOK in "".join(self._ids.of(edge.source) + self._ids.of(edge.target))
         ]
         patterns = {*rules.exclude_tables, *chain.from_iterable(map(_corrected_patterns, rules.exclude_tables))}
-        self._excluded = cache(lambda dataset: matches_any(patterns, tables.labels.spellings(dataset)))
+        excludes_table, self._excludes_notebook = matcher(patterns), matcher(rules.exclude_notebooks)
+        self._excluded = cache(lambda dataset: excludes_table(tables.labels.spellings(dataset)))
         self._is_observed = bool(history.observations)
         self.unread_statements: dict[str, int] = {}
 
@@ -56,7 +57,7 @@ class WorkspaceJobs:
         notebook, name = facts.notebook, self._notebook_name(facts)
         if self._directory.is_deleted(notebook.workspace_id, notebook.id):
             return
-        if matches_any(self._rules.exclude_notebooks, (name, notebook.id)):
+        if self._excludes_notebook((name, notebook.id)):
             return
         writes = self.writes_of(key)
         if unread := sum(time >= facts.named_at - self._rules.retire_after for time in writes.unread.values()):
