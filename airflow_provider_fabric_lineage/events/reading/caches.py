@@ -19,7 +19,7 @@ from airflow_provider_fabric_lineage.events.sql.reader import read_statement
 from airflow_provider_fabric_lineage.events.sql.statements import UNREADABLE, Statement
 
 # How many runs each step takes at a time. What only a run's neighbours repeat is remembered for as long.
-BATCH = 64
+BATCH = 32
 
 _MOST_BYTES = 32 * 1024 * 1024
 _BYTES_PER_VARIANT = 2000
