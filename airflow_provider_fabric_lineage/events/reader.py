@@ -2,7 +2,7 @@
 Reads event files into runs. This is the hot path.
 
 What reruns repeat is worked out once and remembered. Each step takes a batch of runs before the next begins, which
-keeps its code in the processor's caches and saves a sixth of the time.
+keeps its code in the processor's caches. Larger batches are slower, as their data then no longer fits.
 """
 
 from __future__ import annotations

@@ -16,7 +16,7 @@ from airflow_provider_fabric_lineage.lineage.history import History
 from airflow_provider_fabric_lineage.lineage.rules import Rules
 
 # Raised when the fold comes to give something else, so that every history is folded anew. Format 1 has none.
-_FOLD_VERSION = 2
+_FOLD_VERSION = 3
 _PAGES_AT_A_TIME = 16
 _FLOWS, _FACTS = "flows ", "facts "
 
