@@ -11,6 +11,7 @@ import timeit
 import tracemalloc
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from airflow_provider_fabric_lineage.events.framing import MAX_REJECTIONS
@@ -25,6 +26,7 @@ from benchmarks.harness import Row, in_fresh_process, require
 from benchmarks.peer import PeerUnavailableError, peer_rate
 from benchmarks.scenario import DAY, START, Counts, Notebook, Session, expected_counts, fleet, sessions
 
+_RECORDINGS = Path(__file__).parents[1] / "tests/spark/recordings/1.53.0"
 # Each is repeated to the most text that redaction looks at.
 _CRAFTED = (
     "\n",
@@ -60,6 +62,8 @@ def run(quick: bool) -> Iterator[Row]:
     yield _row(f"The same, {len(many)} notebooks run {daily} times", _median_round(many, daily, rounds))
     yield _row(f"The same, 200-column tables, {daily} times", _median_round(wide, daily, rounds))
     yield _row(f"The same, {len(many)} notebooks run once", _median_round(many, 1, rounds))
+    recorded = _median([in_fresh_process(_recorded_round) for _ in range(rounds)])
+    yield _row("The same, real Spark's events, each notebook run once", recorded)
     yield _row(f"With SQL lineage, {len(few)} notebooks run {hourly} times", _median_round(few, hourly, rounds, True))
     yield _row(f"With SQL lineage, {len(many)} notebooks run once", _median_round(many, 1, rounds, True))
     yield in_fresh_process(_junk_file)
@@ -98,15 +102,42 @@ def _month(notebooks: Sequence[Notebook], reruns: int) -> list[Session]:
 
 
 def _median_round(notebooks: Sequence[Notebook], reruns: int, rounds: int, statements: bool = False) -> _Round:
-    results = [in_fresh_process(_round, notebooks, reruns, statements) for _ in range(rounds)]
+    return _median([in_fresh_process(_round, notebooks, reruns, statements) for _ in range(rounds)])
+
+
+def _median(results: Sequence[_Round]) -> _Round:
     middle = statistics.median_low(each.ours / each.loads for each in results)
     return next(each for each in results if each.ours / each.loads == middle)
 
 
 def _round(notebooks: Sequence[Notebook], reruns: int, statements: bool) -> _Round:
-    files = files_of(_month(notebooks, reruns))
+    graph, result = _timed(files_of(_month(notebooks, reruns)), statements)
+    tables = sum(len(job.inputs) for job in graph.jobs)
+    columns = sum(len(sources) for job in graph.jobs for sources in job.columns.values())
+    require("lineage", Counts(len(graph.jobs), tables, columns), expected_counts(notebooks))
+    require("jobs with masked SQL", sum("= ?" in job.sql for job in graph.jobs), 3 * len(notebooks))
+    return result
+
+
+def _recorded_round() -> _Round:
+    """The tests of the recordings check their lineage."""
+    files = [
+        (Folder.of(path.as_posix()), event)
+        for path in sorted(_RECORDINGS.rglob("*.json.gz"))
+        for event in gzip.decompress(path.read_bytes()).splitlines()
+    ]
+    _load_sqlglot()  # Some of their SQL needs its tokeniser.
+    return _timed(files, statements=False)[1]
+
+
+def _load_sqlglot() -> None:
+    """Imports are not timed."""
+    read_statement("DELETE FROM t")
+
+
+def _timed(files: Sequence[tuple[Folder, bytes]], statements: bool) -> tuple[Graph, _Round]:
     if statements:
-        read_statement("DELETE FROM t")  # Loads sqlglot, as imports are not timed.
+        _load_sqlglot()
     gc.freeze()  # The collector is not to walk the benchmark's own input.
     started = time.process_time()
     for _, data in files:
@@ -114,12 +145,8 @@ def _round(notebooks: Sequence[Notebook], reruns: int, statements: bool) -> _Rou
     loaded = time.process_time()
     graph = fold(files, statements)
     folded = time.process_time()
-    tables = sum(len(job.inputs) for job in graph.jobs)
-    columns = sum(len(sources) for job in graph.jobs for sources in job.columns.values())
-    require("lineage", Counts(len(graph.jobs), tables, columns), expected_counts(notebooks))
-    require("jobs with masked SQL", sum("= ?" in job.sql for job in graph.jobs), 3 * len(notebooks))
-    count = len(files)
-    return _Round(count / (folded - loaded), count / (loaded - started), sum(len(data) for _, data in files) // count)
+    count, size = len(files), sum(len(data) for _, data in files)
+    return graph, _Round(count / (folded - loaded), count / (loaded - started), size // count)
 
 
 def _junk_file() -> Row:
@@ -161,6 +188,6 @@ def _row(work: str, result: _Round) -> Row:
     ratio = result.ours / result.loads
     return Row(
         f"{work} ({result.event_bytes / 1000:.1f} KB an event)",
-        f"{result.ours:,.0f} events/s, {ratio:.1f}×",
+        f"{result.ours:,.0f} events/s, {ratio:.2f}×",
         f"`json.loads`: {result.loads:,.0f} events/s",
     )
