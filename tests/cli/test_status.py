@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from airflow_provider_fabric_lineage.cli import app
 from airflow_provider_fabric_lineage.exceptions import ConfigurationError, FabricLineageError
+from airflow_provider_fabric_lineage.ledger.ledger import Ledger
 from airflow_provider_fabric_lineage.views.status.document import status_document
 from airflow_provider_fabric_lineage.views.status.findings import problems
 from airflow_provider_fabric_lineage.views.status.page import render_status_page
@@ -192,6 +193,20 @@ def test_a_damaged_record_does_not_pass_for_idle_hours(world):
     world.run(at(0, 1))
     found = sales_of(world, at(), 2)
     assert (found["problems"], hours_in(found, "harvested"), hours_in(found, "idle")) == ([], [0], [1])
+
+
+def test_a_lost_page_does_not_pass_for_idle_hours(world, monkeypatch):
+    monkeypatch.setattr(Ledger, "page_bytes", 600)
+    sales = crawled_sales(world)
+    world.run(at(), 2)
+    folder = f"pages/files/{sales.id}/2026-01-05"
+    pages = [f"{folder}/{name}" for name in world.store.names(folder)]
+    for page in pages:
+        world.store.delete(page)
+
+    found = sales_of(world, at(), 2, due_after=0)
+
+    assert (found["damaged"], hours_in(found, "missing"), hours_in(found, "idle")) == (pages, [0, 1], [])
 
 
 def test_no_hours_are_expected_of_removed_and_deleted_workspaces(world):

@@ -175,6 +175,7 @@ class _Reader:
     def status_of(self, key: str) -> WorkspaceStatus:
         ledger, progress, in_inbox_since = self._opened[key]
         coverage, files = progress.coverage, progress.hours(self._window)
+        ledger.damaged |= progress.damaged
         target = coverage.target or self._usual_target
         removed, deleted = self._decisions.of(target).is_removed(key), self._facts.get(key, WorkspaceFacts()).deleted
         # Whether a pruned hour had files is no longer known, and idle would be a claim.
