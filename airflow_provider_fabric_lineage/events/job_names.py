@@ -8,9 +8,6 @@ from collections.abc import Callable
 from airflow_provider_fabric_lineage.events.credentials import scrub
 from airflow_provider_fabric_lineage.events.identity.onelake import DEFAULT_SCHEMA, onelake_id
 
-# The action of a run that repeats what a sibling run reported.
-ECHO = "command_result"
-
 # The listener snake-cases the session's GUID and, before 1.41, also splits it wherever a letter follows a digit.
 _SESSION_ID_BACKWARDS = re.compile(r"(?:[0-9a-fA-F][_-]?+){31}[0-9a-fA-F](?:[_-]|$)")
 # Base32hex of "default%<workspace>%<lakehouse>%<schema>".
@@ -29,7 +26,8 @@ def split_job_name(name: str, parent_name: str) -> tuple[str, str]:
 
 
 def is_echo(action: str) -> bool:
-    return action.partition(".")[0] == ECHO
+    """Such a run repeats what a sibling run reported."""
+    return action.partition(".")[0] == "command_result"
 
 
 def is_scan(action: str) -> bool:

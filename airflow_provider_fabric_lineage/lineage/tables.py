@@ -95,9 +95,14 @@ class Tables:
 
 def _by_ids(hints: Mapping[str, str], directory: Directory) -> Callable[[str], str]:
     """What Fabric says of a name counts for more than what events said."""
-    with_hints = cache(lambda: cache(Directory(resolved=roots_by_name(hints) | directory.resolved).by_ids))
-    # Events only help with an item that is given by its name and type, with a dot between them.
-    return lambda dataset: with_hints()(dataset) if "." in dataset or directory.resolved else dataset
+    with_hints = cache(lambda: Directory(resolved=roots_by_name(hints) | directory.resolved))
+
+    @cache
+    def by_ids(dataset: str) -> str:
+        # Events only help with an item that is given by its name and type, with a dot between them.
+        return with_hints().by_ids(dataset) if "." in dataset or directory.resolved else dataset
+
+    return by_ids
 
 
 def _joined(mappings: Iterable[Mapping[str, list[str]]]) -> dict[str, list[str]]:

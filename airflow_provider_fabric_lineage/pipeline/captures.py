@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import glob
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
+from itertools import filterfalse
 
 from airflow_provider_fabric_lineage.common.concurrency import Result, each_apart
 from airflow_provider_fabric_lineage.common.settings import Settings
@@ -55,13 +57,13 @@ class Captures:
         visible = {workspace.id: workspace for workspace in await self._finder.visible()}
         unlisted = {key: Workspace(key, known.name) for key, known in self._known.items() if known.item_id}
         candidates = (unlisted | visible).values()
-        chosen = [each for each in candidates if _matches(include or ["*"], each) and not _matches(exclude, each)]
+        chosen = list(filterfalse(_matching(exclude), filter(_matching(include or ["*"]), candidates)))
         answers, failed = await each_apart(chosen, lambda each: self._captures_lineage(each, each.id in visible))
         for workspace, error in failed.items():
             log.warning("Workspace %r could not be checked: %s", workspace.label, error)
         found = [workspace for workspace in chosen if answers.get(workspace, True)]
         for pattern in include:
-            if not any(_matches([pattern], workspace) for workspace in found):
+            if not any(map(_matching([pattern]), found)):
                 log.warning("%r matches no workspace that captures lineage and is not excluded", pattern)
         return sorted(workspace.id for workspace in found)
 
@@ -122,9 +124,9 @@ class Captures:
         self._known[workspace.id] = self.learnt[workspace.id] = known
 
 
-def _matches(patterns: Sequence[str], workspace: Workspace) -> bool:
+def _matching(patterns: Sequence[str]) -> Callable[[Workspace], bool]:
     """A name such as "Sales [EU]" also stands for itself."""
-    return matcher(patterns)(workspace) or workspace.name.casefold() in map(str.casefold, patterns)
+    return matcher([*patterns, *map(glob.escape, patterns)])
 
 
 def plain_folders(settings: Settings, workspace: Workspace) -> tuple[str, ...]:

@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from airflow_provider_fabric_lineage.events.dataflow import Dataflow, joined, sorted_set
-from airflow_provider_fabric_lineage.events.identity.names import Identity
 from airflow_provider_fabric_lineage.events.identity.onelake import ONELAKE
 from airflow_provider_fabric_lineage.events.identity.sources import identify
 from airflow_provider_fabric_lineage.events.job_names import decode_database
@@ -55,7 +54,7 @@ class ListingReader:
             if found := identity.id:
                 # A path in OneLake is the identity, so its symlinks only give display names.
                 if not found.startswith(ONELAKE) or namespace.startswith("fabric-"):
-                    found, others = self._follow(found, identity, namespace, links)
+                    found, others = self._follow(found, identity.as_written, namespace, links)
                     aliases += [(found, other) for other in others if other != found]
                 for link in links:
                     labels = joined(labels, self._labels(found.partition("/Tables/")[0], link.name.partition(".")[0]))
@@ -69,12 +68,12 @@ class ListingReader:
         return Listing(dataflow, ids, aliases)
 
     def _follow(
-        self, found: str, identity: Identity, namespace: str, links: tuple[Identifier, ...]
+        self, found: str, as_written: str | None, namespace: str, links: tuple[Identifier, ...]
     ) -> tuple[str, list[str]]:
         """The id that counts, and all that the dataset goes by."""
         linked = [other for link in links if (other := self._identify(link.namespace, link.name).id)]
         in_onelake = [other for other in linked if other.startswith(ONELAKE) and namespace.startswith("fabric-")]
-        return (*in_onelake, found)[0], [*linked, found, identity.as_written or found]
+        return (*in_onelake, found)[0], [*linked, found, as_written or found]
 
 
 def without_reads(outputs: list[Dataset], inputs: list[Dataset]) -> list[Dataset]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from airflow_provider_fabric_lineage.common.times import DAY
 from airflow_provider_fabric_lineage.events.dataflow import EMPTY, Dataflow
-from airflow_provider_fabric_lineage.events.job_names import ECHO
+from airflow_provider_fabric_lineage.events.job_names import is_echo
 from airflow_provider_fabric_lineage.events.runs import Notebook, Run, State, time_in_run_id
 
 _FIRST, _LAST, _STARTED = attrgetter("first"), attrgetter("last"), attrgetter("started")
@@ -124,7 +124,7 @@ def session_of(key: SessionKey, all_runs: list[Run]) -> Session:
     runs = [run for run in all_runs if run.dataflow.outputs or matters(run)]
     all_started = all(map(_STARTED, runs))
     runs.sort(key=_IN_ORDER[all_started])
-    runs[1:] = [run for before, run in pairwise(runs) if run.action != ECHO or not _only_repeats(run, before)]
+    runs[1:] = [run for before, run in pairwise(runs) if not (is_echo(run.action) and _only_repeats(run, before))]
     times = list(chain.from_iterable(map(_SPAN[all_started], runs)))
     return Session(key, start, all_runs, runs, tuple(sorted(range(len(times)), key=times.__getitem__)))
 
