@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from airflow_provider_fabric_lineage.events.openlineage import (
 from airflow_provider_fabric_lineage.events.reading.sessions import Folder
 from airflow_provider_fabric_lineage.events.runs import Run, State
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 _YEAR_1971, _YEAR_9999 = 31_536_000_000, 253_370_764_800_000
 _STATES = {state.name: state for state in State}
 # Reading an enum's member from its class is slow.
@@ -146,8 +146,7 @@ def _event_millis(text: str) -> int:
             moment = datetime.fromisoformat(text.partition("[")[0].strip().upper())
         except ValueError:
             raise BadRecordError("eventTime is not an ISO 8601 time such as 2026-01-31T14:00:00Z") from None
-    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
-    millis = since.days * DAY + since.seconds * 1000 + since.microseconds // 1000
+    millis = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
     if not _YEAR_1971 <= millis < _YEAR_9999:
         raise BadRecordError("eventTime has an impossible year")
     return millis
