@@ -10,6 +10,7 @@ from airflow_provider_fabric_lineage.ledger.stores.folder import LocalStore
 from airflow_provider_fabric_lineage.pipeline.query.hour_states import HourState
 from airflow_provider_fabric_lineage.pipeline.query.ledger_graph import ledger_graph
 from airflow_provider_fabric_lineage.pipeline.query.status import ledger_status
+from tests.support.memory_store import MemoryStore
 from tests.support.world import at, hours
 
 HOURS, PUBLISHED = 6, 2
@@ -29,24 +30,27 @@ class RecordingStore(LocalStore):
         super().delete(key)
 
 
-class OvertakenStore:
-    """In memory. All of ``changes`` are made just before the read with that number."""
-
-    location = "memory"
+class OvertakenStore(MemoryStore):
+    """All of ``changes`` are made just before the read with that number."""
 
     def __init__(self, records, changes, before_read):
-        self.records, self.changes, self.reads_left = dict(records), changes, before_read
+        super().__init__(records)
+        self.changes, self.reads_left = changes, before_read
         self.turn = threading.Lock()
 
     def read(self, key):
         with self.turn:
             if self.reads_left == 0:
-                self.records = {key: data for key, data in (self.records | dict(self.changes)).items() if data}
+                self._make_changes()
             self.reads_left -= 1
-            return self.records.get(key)
+            return super().read(key)
 
-    def names(self, folder):
-        return sorted(key.rpartition("/")[2] for key in self.records if key.rpartition("/")[0] == folder)
+    def _make_changes(self):
+        for key, data in self.changes:
+            if data is None:
+                self.delete(key)
+            else:
+                self.write(key, data)
 
 
 @pytest.fixture

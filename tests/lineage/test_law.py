@@ -32,6 +32,7 @@ from tests.support.lineage import (
     session,
     table_edges,
 )
+from tests.support.memory_store import MemoryStore
 
 RULES = Rules(path_patterns=("Files/in/*.csv",), exclude_tables=("tmp",))
 TABLES = st.sampled_from(
@@ -104,17 +105,6 @@ def scattered(events, chance):
         size = chance.randint(1, 8)
         yield lines(mixed[:size])
         del mixed[:size]
-
-
-class MemoryStore(dict):
-    location = "memory"
-    read, write, create = dict.get, dict.__setitem__, dict.setdefault
-
-    def delete(self, key):
-        self.pop(key, None)
-
-    def names(self, folder):
-        return sorted(key.rpartition("/")[2] for key in self if key.rpartition("/")[0] == folder)
 
 
 def folded_at_once(batches):
